@@ -1,0 +1,101 @@
+# Argument checks. Each returns its argument in the form that the caller should go on with.
+
+describe <- function(x) {
+  if (is.null(x)) {
+    "NULL"
+  } else if (is.atomic(x) && !is.object(x) && length(x) %in% 1:4 && is.null(dim(x))) {
+    deparse1(unname(x), control = NULL)
+  } else if (is.atomic(x) && !is.object(x)) {
+    paste(typeof(x), if (is.array(x)) "array" else "vector", "of length", length(x))
+  } else {
+    paste("an object of class", class(x)[[1]])
+  }
+}
+
+stop_argument <- function(x, arg, wanted) {
+  stop_literally("value", sprintf("`%s` must be %s, not %s.", arg, wanted, describe(x)))
+}
+
+describe_range <- function(min, max) {
+  if (min > -Inf && max < Inf) {
+    paste(" from", min, "to", max)
+  } else if (min > -Inf) {
+    paste(" of at least", min)
+  } else if (max < Inf) {
+    paste(" of at most", max)
+  } else {
+    ""
+  }
+}
+
+check_flag <- function(x, arg = rlang::caller_arg(x)) {
+  if (!rlang::is_bool(x)) stop_argument(x, arg, "TRUE or FALSE")
+  x
+}
+
+check_string <- function(x, arg = rlang::caller_arg(x)) {
+  if (!rlang::is_string(x)) stop_argument(x, arg, "one string")
+  x
+}
+
+check_choice <- function(x, choices, arg = rlang::caller_arg(x)) {
+  if (!rlang::is_string(x) || !x %in% choices) {
+    stop_argument(x, arg, paste("one of", toString(dQuote(choices, FALSE))))
+  }
+  x
+}
+
+check_function <- function(x, arg = rlang::caller_arg(x)) {
+  if (!is.function(x)) stop_argument(x, arg, "a function")
+  x
+}
+
+check_class <- function(x, class, wanted, arg = rlang::caller_arg(x)) {
+  if (!inherits(x, class)) stop_argument(x, arg, wanted)
+  x
+}
+
+# The one conversion of scalars: an R number, or any tensor with one element.
+check_number <- function(x, min = -Inf, max = Inf, finite = TRUE, arg = rlang::caller_arg(x)) {
+  value <- if (inherits(x, "lazytorch_tensor") && length(x) == 1) as.double(x) else x
+  ok <- is.numeric(value) && length(value) == 1L && !is.na(value)
+  if (!ok || !all(value >= min, value <= max, is.finite(value) | !finite)) {
+    stop_argument(x, arg, paste0("one number", describe_range(min, max)))
+  }
+  as.double(value)
+}
+
+is_whole <- function(x) {
+  is.numeric(x) && !anyNA(x) && all(abs(x) <= .Machine$integer.max & x == trunc(x))
+}
+
+check_whole <- function(x, min = -Inf, max = Inf, arg = rlang::caller_arg(x)) {
+  value <- if (inherits(x, "lazytorch_tensor") && length(x) == 1) as.double(x) else x
+  if (!is_whole(value) || length(value) != 1L || value < min || value > max) {
+    stop_argument(x, arg, paste0("one whole number", describe_range(min, max)))
+  }
+  as.integer(value)
+}
+
+# Whole numbers, as a vector or a list. With `n`, there must be `n` of them, or one to repeat.
+check_wholes <- function(x, n = NULL, min = -Inf, arg = rlang::caller_arg(x)) {
+  value <- if (is.list(x)) c(integer(), unlist(x)) else x
+  if (!is_whole(value) || any(value < min) || !(is.null(n) || length(value) %in% c(1L, n))) {
+    count <- if (!is.null(n)) paste0(paste(unique(c(1L, n)), collapse = " or "), " ")
+    stop_argument(x, arg, paste0(count, "whole numbers", describe_range(min, Inf)))
+  }
+  as.integer(if (is.null(n)) value else rep_len(value, n))
+}
+
+check_no_dots <- function(...) {
+  if (...length() > 0L) {
+    given <- rlang::names2(rlang::enexprs(...))
+    given <- ifelse(nzchar(given), paste0("`", given, "`"), "an extra unnamed one")
+    stop_literally("value", paste0("Unsupported argument: ", toString(given), "."))
+  }
+}
+
+# A key for a counter-based random stream, drawn from R's generator so that `set.seed()` fixes it.
+random_key <- function() {
+  sum(floor(stats::runif(2) * 2^26) * c(2^26, 1))
+}

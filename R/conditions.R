@@ -1,0 +1,61 @@
+#' Errors and warnings
+#'
+#' Every error has the class `lazytorch_error` and one of these:
+#'
+#' | Class | Cause |
+#' |---|---|
+#' | `lazytorch_error_shape` | Shapes that do not fit together, or an axis or index out of range |
+#' | `lazytorch_error_batch` | Two different batch sizes in one operation |
+#' | `lazytorch_error_value` | An argument or a value that is not allowed |
+#' | `lazytorch_error_memory` | More memory is needed than there is |
+#' | `lazytorch_error_file` | A file that is missing, corrupt or cannot be fetched |
+#' | `lazytorch_error_device` | A device that is not there |
+#'
+#' Warnings have the class `lazytorch_warning`. A mistake in shapes or arguments is reported by
+#' the line that makes it. One in the values, such as a label out of range, is reported when the
+#' values are computed.
+#'
+#' @examples
+#' tryCatch(lt_ones(c(2, 3)) + lt_ones(4), lazytorch_error_shape = conditionMessage)
+#' @name lazytorch-conditions
+NULL
+
+# The call by which the user's code entered the package.
+user_call <- function() {
+  parents <- sys.parents()
+  frame <- sys.nframe()
+  is_ours <- function(i) identical(topenv(environment(sys.function(i))), topenv())
+  while (parents[[frame]] > 0L && parents[[frame]] < frame && is_ours(parents[[frame]])) {
+    frame <- parents[[frame]]
+  }
+  sys.call(frame)
+}
+
+# `message` is plain text. The C++ core reports through this function too.
+stop_literally <- function(kind, message, parent = NULL) {
+  classes <- c(paste0("lazytorch_error_", kind), "lazytorch_error")
+  rlang::abort(message, class = classes, call = user_call(), parent = parent)
+}
+
+warn_literally <- function(kind, message) {
+  rlang::warn(message, class = c(paste0("lazytorch_warning_", kind), "lazytorch_warning"))
+}
+
+# `lines` are cli templates written in this package; users' text only ever fills them in.
+format_lines <- function(lines, env) {
+  text <- vapply(lines, cli::format_inline, character(1), .envir = env, USE.NAMES = FALSE)
+  stats::setNames(text, names(lines))
+}
+
+stop_kind <- function(kind) {
+  function(..., parent = NULL) stop_literally(kind, format_lines(c(...), parent.frame()), parent)
+}
+
+stop_shape <- stop_kind("shape")
+stop_value <- stop_kind("value")
+stop_file <- stop_kind("file")
+stop_device <- stop_kind("device")
+
+warn_kind <- function(kind, ...) {
+  warn_literally(kind, format_lines(c(...), parent.frame()))
+}

@@ -1,0 +1,35 @@
+#include "r_errors.h"
+
+#include <c10/util/Exception.h>
+
+#include <array>
+#include <new>
+#include <string>
+
+#include "base/error.h"
+
+namespace lt::glue {
+
+void raise_current_exception() {
+  static constexpr std::array kKinds = {"shape", "batch", "value", "memory", "file", "device"};
+  ErrorKind kind = ErrorKind::value;
+  std::string message;
+  try {
+    throw;
+  } catch (const Error& error) {
+    kind = error.kind();
+    message = error.what();
+  } catch (const std::bad_alloc&) {
+    kind = ErrorKind::memory;
+    message = "The system has no more memory to give.";
+  } catch (const c10::Error& error) {
+    message = error.what_without_backtrace();
+  } catch (const std::exception& error) {
+    message = error.what();
+  }
+  const Rcpp::Function signal("stop_literally", Rcpp::Environment::namespace_env("lazytorch"));
+  signal(kKinds.at(static_cast<std::size_t>(kind)), Rcpp::String(message, CE_UTF8));
+  Rcpp::stop(message);
+}
+
+}  // namespace lt::glue

@@ -1,0 +1,4 @@
+library(testthat)
+library(lazytorch)
+
+test_check("lazytorch")
