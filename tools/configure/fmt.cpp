@@ -1,0 +1,3 @@
+#include <fmt/format.h>
+
+extern "C" void probe() { static_cast<void>(fmt::format("{}", 1)); }

@@ -1,0 +1,3 @@
+#include <png.h>
+
+extern "C" void probe() { png_access_version_number(); }

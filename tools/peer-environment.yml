@@ -1,0 +1,15 @@
+# The Python libraries that lazytorch is checked and timed against: `tools/run python ...`.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - fastai=2.8.7
+  - fastcore=1.12
+  - numpy=2.5
+  - pillow=12.3
+  - pytorch=2.13.0=cpu_mkl*
+  - safetensors=0.8
+  - scikit-learn=1.9
+  - timm=1.0
+  - torchvision=0.28

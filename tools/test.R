@@ -1,0 +1,31 @@
+# Usage: Rscript tools/test.R ROOT [FILTER]
+# Runs the tests of the source tree ROOT against the installed package, then those of the tools.
+
+arguments <- commandArgs(trailingOnly = TRUE)
+root <- arguments[1]
+filter <- if (length(arguments) > 1) arguments[2]
+Sys.setenv(NOT_CRAN = "true")
+
+run_folder <- function(folder, ...) {
+  topics <- gsub("^test-|[.]R$", "", list.files(folder, "^test-.*[.]R$"))
+  if (!any(grepl(if (is.null(filter)) "" else filter, topics))) {
+    return(list())
+  }
+  reporter <- testthat::SummaryReporter$new(show_praise = FALSE, max_reports = 50)
+  testthat::test_dir(folder, filter = filter, reporter = reporter, stop_on_failure = FALSE, ...)
+}
+
+outcome <- function(test) {
+  has <- function(kinds) any(vapply(test$results, inherits, NA, paste0("expectation_", kinds)))
+  if (has(c("failure", "error"))) "failed" else if (has("skip")) "skipped" else "passed"
+}
+
+tests <- c(
+  run_folder(file.path(root, "tests/testthat"), package = "lazytorch", load_package = "installed"),
+  run_folder(file.path(root, "tools/tests"))
+)
+if (length(tests) == 0) stop("No test matches.", call. = FALSE)
+counts <- table(factor(vapply(tests, outcome, ""), c("passed", "failed", "skipped")))
+shown <- counts[c(TRUE, TRUE, counts[["skipped"]] > 0)]
+writeLines(paste(shown, names(shown), collapse = ", "))
+quit(status = as.integer(counts[["failed"]] > 0))
