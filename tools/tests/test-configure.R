@@ -1,0 +1,126 @@
+# configure runs on a miniature LibTorch: the real one's layout, with only what the probe calls.
+
+write_file <- function(path, lines) {
+  dir.create(dirname(path), recursive = TRUE, showWarnings = FALSE)
+  writeLines(lines, path)
+  path
+}
+
+miniature_libtorch <- function(folder, minor = 11, body = "return 1;") {
+  write_file(
+    file.path(folder, "include/torch/csrc/api/include/torch/version.h"),
+    c("#define TORCH_VERSION_MAJOR 2", paste("#define TORCH_VERSION_MINOR", minor))
+  )
+  declaration <- "namespace at { int get_parallel_info(); }"
+  write_file(file.path(folder, "include/ATen/Parallel.h"), declaration)
+  code <- sprintf("int absent(); namespace at { int get_parallel_info() { %s } }", body)
+  source <- write_file(file.path(folder, "lib/miniature.cpp"), code)
+  for (name in c("libtorch_cpu.so", "libc10.so")) {
+    processx::run("g++", c("-shared", "-fPIC", source, "-o", file.path(folder, "lib", name)))
+  }
+  folder
+}
+
+# Returns configure's status and output, and the Makevars it wrote, if any.
+configure <- function(...) {
+  package <- withr::local_tempdir()
+  dir.create(file.path(package, "tools"))
+  dir.create(file.path(package, "src"))
+  file.copy("../../configure", package)
+  file.copy("../configure", file.path(package, "tools"), recursive = TRUE)
+  file.copy("../../src/Makevars.in", file.path(package, "src"))
+  result <- withr::with_envvar(
+    c(...),
+    processx::run("./configure", wd = package, error_on_status = FALSE, stderr_to_stdout = TRUE)
+  )
+  makevars <- file.path(package, "src/Makevars")
+  c(result, list(makevars = if (file.exists(makevars)) paste(readLines(makevars), collapse = "\n")))
+}
+
+expect_refusal <- function(result, ...) {
+  expect_identical(result$status, 1L)
+  expect_null(result$makevars)
+  for (text in c(...)) expect_match(result$stdout, text, fixed = TRUE)
+}
+
+# httpuv serves files from its own thread, so it answers while R waits for configure.
+local_file_server <- function(folder, frame = parent.frame()) {
+  port <- httpuv::randomPort(host = "127.0.0.1")
+  server <- httpuv::startServer("127.0.0.1", port, list(staticPaths = list("/" = folder)))
+  withr::defer(server$stop(), frame)
+  withr::local_envvar(no_proxy = "127.0.0.1", .local_envir = frame)
+  paste0("http://127.0.0.1:", port)
+}
+
+zip_folder <- function(folder, archive) {
+  processx::run("python", c("-m", "zipfile", "-c", archive, folder))
+  archive
+}
+
+test_that("a LibTorch that was named and is unusable is refused, with the cause and the cure", {
+  folder <- withr::local_tempdir()
+  expect_refusal(
+    configure(LIBTORCH = folder),
+    paste0(folder, ": no LibTorch headers"), "Sys.setenv(LIBTORCH = \"download\")", "pip install"
+  )
+  expect_refusal(configure(LIBTORCH = miniature_libtorch(folder, 7)), "LibTorch 2.7 is too old")
+  expect_refusal(
+    configure(LIBTORCH = miniature_libtorch(folder, body = "return absent();")),
+    "does not build or load with this R", "undefined symbol"
+  )
+})
+
+test_that("the search passes over an old LibTorch, and takes the next", {
+  folder <- withr::local_tempdir()
+  awkward <- miniature_libtorch(file.path(folder, "R & D"), 8)
+  # With R's own prefix unrecognisable as conda's, the search reaches torch for R's folder.
+  home <- file.path(folder, "lib/R")
+  dir.create(home, recursive = TRUE)
+  file.symlink(R.home("bin"), home)
+  old <- miniature_libtorch(file.path(folder, "old"), 7)
+  result <- configure(LIBTORCH = NA, R_HOME = home, CONDA_PREFIX = old, TORCH_HOME = awkward)
+  expect_identical(result$status, 0L)
+  expect_match(result$stdout, paste("Using LibTorch 2.8 in", awkward), fixed = TRUE)
+  expect_match(result$makevars, sprintf("-Wl,-rpath,'%s/lib'", awkward), fixed = TRUE)
+})
+
+test_that("a missing library is named with the package that has it", {
+  folder <- miniature_libtorch(withr::local_tempdir())
+  write_file(file.path(folder, "include/fmt/format.h"), "#error fmt is missing")
+  expect_refusal(configure(LIBTORCH = folder), "needs fmt", "apt-get install libfmt-dev")
+})
+
+test_that("LIBTORCH=download keeps the archive's contents in a lasting place, and fetches once", {
+  served <- withr::local_tempdir()
+  data <- withr::local_tempdir()
+  miniature_libtorch(file.path(served, "libtorch"))
+  archive <- zip_folder(file.path(served, "libtorch"), file.path(served, "a.zip"))
+  withr::local_envvar(
+    R_USER_DATA_DIR = data, LIBTORCH_URL = paste0(local_file_server(served), "/a.zip")
+  )
+  result <- configure(LIBTORCH = "download")
+  kept <- file.path(data, "R/lazytorch/libtorch-a")
+  expect_identical(result$status, 0L)
+  expect_match(result$makevars, sprintf("-Wl,-rpath,'%s/lib'", kept), fixed = TRUE)
+  expect_identical(list.files(dirname(kept)), "libtorch-a")
+
+  unlink(archive)
+  expect_identical(processx::run("Rscript", "../configure/download.R")$stdout, paste0(kept, "\n"))
+})
+
+test_that("a failed download says why and leaves nothing behind", {
+  served <- withr::local_tempdir()
+  data <- withr::local_tempdir()
+  whole <- zip_folder(miniature_libtorch(file.path(served, "libtorch")), file.path(served, "a.zip"))
+  bytes <- readBin(whole, "raw", file.size(whole))
+  writeBin(bytes[seq_len(length(bytes) / 2)], file.path(served, "short.zip"))
+  zip_folder(file.path(served, "libtorch/include"), file.path(served, "other.zip"))
+  address <- local_file_server(served)
+  causes <- c(absent.zip = "404", short.zip = "zip file", other.zip = "holds no libtorch/lib")
+  for (name in names(causes)) {
+    url <- paste0(address, "/", name)
+    result <- configure(LIBTORCH = "download", LIBTORCH_URL = url, R_USER_DATA_DIR = data)
+    expect_refusal(result, "Could not download LibTorch", causes[[name]])
+    expect_length(list.files(file.path(data, "R/lazytorch"), all.files = TRUE, no.. = TRUE), 0)
+  }
+})
