@@ -1,0 +1,52 @@
+# Builds everything below the R glue, for hosts that have no R:
+#
+#   cmake -S tools -B /tmp/core -DCMAKE_PREFIX_PATH=/path/to/libtorch && cmake --build /tmp/core
+cmake_minimum_required(VERSION 3.18)
+project(lazytorch_core LANGUAGES CXX)
+
+option(LAZYTORCH_DATA "Build the image loader, which needs libpng and libjpeg" ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+set(src "${CMAKE_CURRENT_SOURCE_DIR}/../src")
+set(folders base graph kernels kernels/cpu ops runtime)
+if(LAZYTORCH_DATA)
+  list(APPEND folders data)
+endif()
+list(TRANSFORM folders REPLACE ".+" "${src}/\\0/*.cpp" OUTPUT_VARIABLE patterns)
+file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+
+# Not find_package(Torch), which demands a CUDA toolkit whenever LibTorch was built for one.
+find_path(TORCH_INCLUDE ATen/ATen.h REQUIRED)
+find_library(TORCH_CPU torch_cpu REQUIRED)
+find_library(TORCH_C10 c10 REQUIRED)
+# LibTorch's wheels bring fmt's headers but no library.
+find_path(FMT_INCLUDE fmt/format.h HINTS "${TORCH_INCLUDE}" REQUIRED)
+find_package(OpenMP REQUIRED)
+find_package(Threads REQUIRED)
+
+# Operations register themselves through static objects, which an archive would drop. Programs link
+# these objects directly.
+add_library(lazytorch_objects OBJECT ${sources})
+set_target_properties(lazytorch_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_features(lazytorch_objects PUBLIC cxx_std_20)
+target_compile_definitions(lazytorch_objects PUBLIC FMT_HEADER_ONLY)
+target_include_directories(lazytorch_objects PUBLIC "${src}")
+target_include_directories(lazytorch_objects SYSTEM PUBLIC
+  "${TORCH_INCLUDE}" "${TORCH_INCLUDE}/torch/csrc/api/include" "${FMT_INCLUDE}")
+target_precompile_headers(lazytorch_objects PRIVATE "${src}/precompiled.h")
+target_link_libraries(lazytorch_objects PUBLIC
+  "${TORCH_CPU}" "${TORCH_C10}" OpenMP::OpenMP_CXX Threads::Threads)
+if(LAZYTORCH_DATA)
+  find_package(PNG REQUIRED)
+  find_package(JPEG REQUIRED)
+  target_link_libraries(lazytorch_objects PUBLIC PNG::PNG JPEG::JPEG)
+endif()
+
+# Linking with nothing left undefined proves that the core needs no symbol of R's or the glue's.
+add_library(lazytorch_core SHARED)
+target_link_libraries(lazytorch_core PUBLIC lazytorch_objects)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  target_link_options(lazytorch_core PRIVATE LINKER:--no-undefined)
+endif()
