@@ -49,7 +49,7 @@ build() {
   mkdir -p "$stage"
   exec 9>"$workspace/lock"
   flock 9
-  changes=$(synchronise)
+  changes=$(synchronise) || die "Could not copy the sources to $stage."
   [[ -z $changes ]] || rm -f "$workspace/current"
   # make cannot see that a source was deleted.
   if grep -q 'src/' <<<"$changes"; then rm -f "$stage/src/lazytorch.so"; fi

@@ -12,12 +12,12 @@ conda_client() {
   for client in "${MAMBA_EXE:-}" micromamba mamba "${CONDA_EXE:-}" conda; do
     command -v "$client" && return
   done
-  die 'R, LibTorch and the compilers come from conda-forge, but no conda client is on the PATH.
+  die "R, LibTorch and the compilers come from conda-forge, but no conda client is on the PATH.
 Install micromamba (one file, no root needed), open a new shell and try again:
 
-    "${SHELL}" <(curl -L https://micro.mamba.pm/install.sh)
+    bash <(curl -L https://micro.mamba.pm/install.sh)
 
-mamba and conda work too.'
+mamba and conda work too."
 }
 
 # Prints the prefix of the environment that tools/$1.yml describes, creating it if need be.

@@ -1,13 +1,57 @@
-# Formatters and linters. Sourced by tools/run.
+# Formatters and linters. Sourced by tools/run, after build.sh and generated.sh.
 
-# Tracked and new files that match the patterns, less the generated ones.
-sources() {
-  local file
-  git -C "$root" ls-files --cached --others --exclude-standard -- "$@" ':!*RcppExports*' |
-    while read -r file; do [[ ! -e $root/$file ]] || echo "$file"; done
+# Runs the command after `--` on the tracked and new files that match the patterns before it.
+on_files() {
+  local patterns=() files=() file
+  while [[ $1 != -- ]]; do
+    patterns+=("$1")
+    shift
+  done
+  shift
+  while read -r file; do
+    [[ ! -e $file ]] || files+=("$file")
+  done < <(git ls-files --cached --others --exclude-standard -- "${patterns[@]}" ':!*RcppExports*')
+  ((${#files[@]})) || die "git lists no file that matches ${patterns[*]}"
+  "$@" "${files[@]}"
+}
+
+ruff() { on_files '*.py' -- command ruff "$@" --quiet --no-cache --config tools/ruff.toml; }
+
+lint_generated() {
+  local stale
+  stale=$(regenerate --dry-run) || return
+  [[ -z $stale ]] || die "Run tools/run document. These are out of date:" $'\n'"$stale"
+}
+lint_lintr() { build && on_files '*.R' '*.Rmd' -- Rscript tools/lint.R; }
+lint_clang-format() { on_files '*.cpp' '*.h' -- clang-format --dry-run --Werror; }
+lint_clang-tidy() { on_files 'src/*.cpp' -- python tools/tidy.py "$cache/clang-tidy"; }
+lint_ruff() { ruff check && ruff format --diff; }
+# PyTorch and fastai live in another environment, so mypy sees their types as Any.
+lint_mypy() {
+  on_files '*.py' -- mypy --strict --ignore-missing-imports --allow-subclassing-any \
+    --no-error-summary --cache-dir "$workspace/mypy"
+}
+# The files under tools/lib are checked as part of the scripts that source them.
+lint_shellcheck() {
+  shellcheck --external-sources --check-sourced --source-path=SCRIPTDIR \
+    configure cleanup tools/run tools/check-install .ci/run
+}
+
+lint() {
+  local all=(generated clang-format ruff mypy shellcheck lintr clang-tidy) name failed=()
+  cd "$root" || exit
+  (($#)) || set -- "${all[@]}"
+  for name; do
+    declare -F "lint_$name" >/dev/null || die "No check is called $name. Choose from: ${all[*]}"
+    echo "== $name"
+    ("lint_$name") || failed+=("$name")
+  done
+  ((${#failed[@]} == 0)) || die "Lint failed: ${failed[*]}"
 }
 
 format() {
   cd "$root" || exit
-  sources '*.cpp' '*.h' | xargs clang-format -i
+  on_files '*.cpp' '*.h' -- clang-format -i
+  ruff check --select I --fix
+  ruff format
 }
