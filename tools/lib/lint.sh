@@ -1,6 +1,6 @@
 # Formatters and linters. Sourced by tools/run, after build.sh and generated.sh.
 
-# Runs the command after `--` on the tracked and new files that match the patterns before it.
+# Runs the command after `--` on the hand-written files that match the patterns before it.
 on_files() {
   local patterns=() files=() file
   while [[ $1 != -- ]]; do
@@ -9,8 +9,8 @@ on_files() {
   done
   shift
   while read -r file; do
-    [[ ! -e $file ]] || files+=("$file")
-  done < <(git ls-files --cached --others --exclude-standard -- "${patterns[@]}" ':!*RcppExports*')
+    [[ ! -e $file || $file == *RcppExports* ]] || files+=("$file")
+  done < <(git ls-files --cached --others --exclude-standard -- "${patterns[@]}")
   ((${#files[@]})) || die "git lists no file that matches ${patterns[*]}"
   "$@" "${files[@]}"
 }
