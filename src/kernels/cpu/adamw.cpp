@@ -1,0 +1,37 @@
+#include "kernels/cpu/adamw.h"
+
+#include <limits>
+
+#include "kernels/cpu/simd.h"
+
+namespace lt::cpu {
+
+template <typename T>
+void adamw(const AdamwSettings& s, std::int64_t count, const T* weight, const T* grad, T* average,
+           T* square_average, T* updated) {
+  in_parallel(count, 16384, [&](std::int64_t begin, std::int64_t end) {
+    const auto decay = static_cast<T>(1 - s.lr * s.weight_decay);
+    const auto rate1 = static_cast<T>(1 - s.beta1);
+    const auto rate2 = static_cast<T>(1 - s.beta2);
+    const auto step_size = static_cast<T>(s.lr / (1 - std::pow(s.beta1, s.step)));
+    const auto unbias = static_cast<T>(1 / (1 - std::pow(s.beta2, s.step)));
+    const auto eps = static_cast<T>(s.eps);
+    constexpr T kTiny = std::numeric_limits<T>::min();
+#pragma omp simd
+    for (std::int64_t i = begin; i < end; ++i) {
+      const T m = average[i] + rate1 * (grad[i] - average[i]);
+      const T v = square_average[i] + rate2 * (grad[i] * grad[i] - square_average[i]);
+      // The averages of a dead unit would decay into subnormal numbers, which are slow.
+      average[i] = choose(std::abs(m) < kTiny, T{0}, m);
+      square_average[i] = choose(v < kTiny, T{0}, v);
+      updated[i] = weight[i] * decay - step_size * m / (std::sqrt(v * unbias) + eps);
+    }
+  });
+}
+
+template void adamw(const AdamwSettings&, std::int64_t, const float*, const float*, float*, float*,
+                    float*);
+template void adamw(const AdamwSettings&, std::int64_t, const double*, const double*, double*,
+                    double*, double*);
+
+}  // namespace lt::cpu

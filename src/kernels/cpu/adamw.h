@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+namespace lt::cpu {
+
+struct AdamwSettings {
+  double lr, beta1, beta2, eps, weight_decay;
+  double step;  // counted from 1
+};
+
+// One step in one pass. The averages are updated in place; `updated` may be `weight`.
+template <typename T>
+void adamw(const AdamwSettings& settings, std::int64_t count, const T* weight, const T* grad,
+           T* average, T* square_average, T* updated);
+
+}  // namespace lt::cpu

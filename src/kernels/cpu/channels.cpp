@@ -1,0 +1,93 @@
+#include "kernels/cpu/channels.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "kernels/cpu/simd.h"
+
+namespace lt::cpu {
+namespace {
+
+constexpr std::int64_t kGrain = 32768;
+
+// Sums factor(i, d) and factor(i, d) * d down each column. Short runs of rows are added in T, and
+// the runs in double, which keeps float32 fast and accurate at any number of rows.
+template <typename T, typename Factor>
+void column_sums(const Channels<T>& m, double* sums, Factor factor) {
+  constexpr std::int64_t kRun = 64;
+  const std::int64_t n = m.channels;
+  const std::int64_t parts = std::clamp<std::int64_t>(m.rows * n / kGrain, 1, 64);
+  std::vector<double> partial(parts * 2 * n);
+  in_parallel(parts, 1, [&](std::int64_t begin, std::int64_t end) {
+    std::vector<T> run(2 * n);
+    T* first = run.data();
+    T* second = first + n;
+    const T* x = m.x;
+    const T* centre = m.centre;
+    for (std::int64_t part = begin; part < end; ++part) {
+      const std::int64_t last = m.rows * (part + 1) / parts;
+      for (std::int64_t row = m.rows * part / parts; row < last;) {
+        std::ranges::fill(run, T{0});
+        for (const std::int64_t stop = std::min(row + kRun, last); row < stop; ++row) {
+#pragma omp simd
+          for (std::int64_t c = 0; c < n; ++c) {
+            const T d = x[row * n + c] - centre[c];
+            const T f = factor(row * n + c, d);
+            first[c] += f;
+            second[c] += f * d;
+          }
+        }
+        for (std::int64_t c = 0; c < 2 * n; ++c) partial[part * 2 * n + c] += run[c];
+      }
+    }
+  });
+  std::fill_n(sums, 2 * n, 0.0);
+  for (std::int64_t i = 0; i < parts * 2 * n; ++i) sums[i % (2 * n)] += partial[i];
+}
+
+template <typename T, typename Element>
+void map_rows(const Channels<T>& m, T* out, Element element) {
+  const std::int64_t n = m.channels;
+  in_parallel(m.rows, 1 + kGrain / n, [&](std::int64_t begin, std::int64_t end) {
+    const Element local = element;
+    const T* x = m.x;
+    const T* centre = m.centre;
+    T* result = out;
+    for (std::int64_t row = begin; row < end; ++row) {
+#pragma omp simd
+      for (std::int64_t c = 0; c < n; ++c) {
+        result[row * n + c] = local(row * n + c, c, x[row * n + c] - centre[c]);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+template <typename T>
+void Channels<T>::centred_sums(double* sums) const {
+  column_sums(*this, sums, [](std::int64_t, T d) { return d; });
+}
+
+template <typename T>
+void Channels<T>::grad_sums(const T* g, double* sums) const {
+  column_sums(*this, sums, [g](std::int64_t i, T) { return g[i]; });
+}
+
+template <typename T>
+void Channels<T>::affine(const T* scale, const T* shift, T* out) const {
+  map_rows(*this, out, [=](std::int64_t, std::int64_t c, T d) { return d * scale[c] + shift[c]; });
+}
+
+template <typename T>
+void Channels<T>::affine_with(const T* g, const T* g_scale, const T* scale, const T* shift,
+                              T* out) const {
+  map_rows(*this, out, [=](std::int64_t i, std::int64_t c, T d) {
+    return g[i] * g_scale[c] + d * scale[c] + shift[c];
+  });
+}
+
+template struct Channels<float>;
+template struct Channels<double>;
+
+}  // namespace lt::cpu

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+
+// The arithmetic of batch norm, on row-major matrices with one column for each channel. The sums do
+// not depend on the number of threads.
+namespace lt::cpu {
+
+template <typename T>
+struct Channels {
+  std::int64_t rows, channels;
+  const T* x;
+  const T* centre;  // of each channel; d stands for x - centre below
+
+  // Writes the sums of d, then those of d * d: 2 x channels values.
+  void centred_sums(double* sums) const;
+  // Writes the sums of g, then those of g * d.
+  void grad_sums(const T* g, double* sums) const;
+
+  // out = d * scale + shift. `out` may be x.
+  void affine(const T* scale, const T* shift, T* out) const;
+  // out = g * g_scale + d * scale + shift. `out` may be g.
+  void affine_with(const T* g, const T* g_scale, const T* scale, const T* shift, T* out) const;
+};
+
+}  // namespace lt::cpu

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <ATen/Parallel.h>
+
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+// One portable source, compiled once for each instruction set and chosen at run time.
+namespace lt::cpu {
+
+enum class Isa : std::uint8_t { baseline, avx2, avx512 };
+
+// The best that the processor has. The variable LAZYTORCH_ISA ("baseline" or "avx2") lowers it.
+Isa best_isa();
+
+namespace detail {
+
+#ifdef __x86_64__
+template <typename Body>
+[[gnu::target("avx512f,avx512bw,avx512dq,avx512vl,fma"), gnu::flatten]] void as_avx512(Body& body) {
+  body();
+}
+
+template <typename Body>
+[[gnu::target("avx2,fma"), gnu::flatten]] void as_avx2(Body& body) {
+  body();
+}
+#endif
+
+}  // namespace detail
+
+// Runs `body`, and all that it calls inline, with the widest vectors there are.
+template <typename Body>
+void vectorised(Body body) {
+#ifdef __x86_64__
+  if (best_isa() == Isa::avx512) return detail::as_avx512(body);
+  if (best_isa() == Isa::avx2) return detail::as_avx2(body);
+#endif
+  body();
+}
+
+// Runs body(begin, end) over 0 to `count`, threaded and vectorised.
+template <typename Body>
+void in_parallel(std::int64_t count, std::int64_t grain, const Body& body) {
+  at::parallel_for(0, count, grain, [&](std::int64_t begin, std::int64_t end) {
+    vectorised([&] { body(begin, end); });
+  });
+}
+
+// A choice made of bit operations, which compilers vectorise even where they must assume that
+// comparing floats can trap.
+inline float choose(bool first, float a, float b) {
+  const std::uint32_t mask = 0U - static_cast<std::uint32_t>(first);
+  return std::bit_cast<float>((std::bit_cast<std::uint32_t>(a) & mask) |
+                              (std::bit_cast<std::uint32_t>(b) & ~mask));
+}
+
+inline double choose(bool first, double a, double b) { return first ? a : b; }
+
+// exp(x) for x <= 0, within two units in the last place, in a form that vectorises. Results too
+// small to matter beside 1 become 0, which keeps slow subnormal numbers out of the gradients.
+inline float exp_of_negative(float x) {
+  constexpr float kRounder = 0x1.8p23F;
+  const float rounded = x * 1.44269504F + kRounder;  // NOLINT(modernize-use-std-numbers)
+  const float n = rounded - kRounder;
+  const float r = (x - n * 0.693359375F) + n * 2.12194440e-4F;  // NOLINT(modernize-use-std-numbers)
+  float series = 1.0F / 5040;
+  series = series * r + 1.0F / 720;
+  series = series * r + 1.0F / 120;
+  series = series * r + 1.0F / 24;
+  series = series * r + 1.0F / 6;
+  series = series * r + 0.5F;
+  series = series * r + 1;
+  series = series * r + 1;
+  const auto power = std::bit_cast<float>((std::bit_cast<std::uint32_t>(rounded) + 127U) << 23U);
+  return choose(x < -60.0F, 0.0F, series * power);
+}
+
+inline double exp_of_negative(double x) { return std::exp(x); }
+
+}  // namespace lt::cpu

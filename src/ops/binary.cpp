@@ -1,0 +1,127 @@
+// Functions of several broadcast tensors, element by element.
+#include <ATen/ops/where.h>
+
+#include "ops/rules.h"
+#include "ops/run.h"
+
+namespace lt {
+namespace {
+
+using Kernel = Tensor (*)(const Run&);
+using Gradient = Value (*)(Backward&);
+
+template <Tensor (Tensor::*Method)(const Tensor&) const>
+Tensor method(const Run& r) {
+  return (r[0].*Method)(r[1]);
+}
+
+Spec computed_in(Call& c, DType dtype) {
+  Shape shape = broadcast_shape(c);
+  cast_all(c.inputs, dtype);
+  return {std::move(shape), dtype};
+}
+
+Spec promoted(Call& c) { return computed_in(c, result_type(c.inputs)); }
+
+// As in R, truth values count as 0 and 1 where the operation has no meaning for them.
+Spec numeric(Call& c) {
+  const DType dtype = result_type(c.inputs);
+  return computed_in(c, dtype == DType::boolean ? DType::int64 : dtype);
+}
+
+Spec floating(Call& c) {
+  const DType dtype = result_type(c.inputs);
+  return computed_in(c, is_floating(dtype) ? dtype : DType::float32);
+}
+
+Spec compared(Call& c) { return {promoted(c).shape, DType::boolean}; }
+
+Spec logical(Call& c) { return {broadcast_shape(c), DType::boolean}; }
+
+Spec power_shape(Call& c) {
+  const bool inverse = is_number(*c.inputs.at(1)) && c.inputs[1]->attrs.real("value") < 0;
+  return inverse ? floating(c) : numeric(c);
+}
+
+Spec where_shape(Call& c) {
+  if (c[0].dtype != DType::boolean) {
+    c.refuse(ErrorKind::value, "the condition must be bool, not {}.", name_of(c[0].dtype));
+  }
+  Spec spec{broadcast_shape(c), result_type({c.inputs.at(1), c.inputs.at(2)})};
+  for (const std::size_t i : {1, 2}) c.inputs[i] = cast(c.inputs[i], spec.dtype);
+  return spec;
+}
+
+Op binary(std::string_view name, Spec (*shape)(Call&), Kernel run, Gradient gradient = nullptr) {
+  return {.name = name,
+          .shape = shape,
+          .batch = elementwise,
+          .gradient = gradient,
+          .run = run,
+          .ragged = true};
+}
+
+Tensor add(const Run& r) {
+  if (r.may_overwrite(0)) return r[0].add_(r[1]);
+  return r.may_overwrite(1) ? r[1].add_(r[0]) : r[0].add(r[1]);
+}
+
+// A plain exponent takes LibTorch's fast paths for squares and roots.
+Tensor power(const Run& r) {
+  const bool plain = r[1].dim() == 0 && !r[1].requires_grad() && r[1].is_floating_point();
+  return plain ? r[0].pow(r[1].item()) : r[0].pow(r[1]);
+}
+
+// The processor traps on the most negative integer divided by -1.
+template <Tensor (Tensor::*Method)(const Tensor&) const>
+Tensor integer_safe(const Run& r) {
+  if (r[0].is_floating_point() || !r[0].is_signed()) return (r[0].*Method)(r[1]);
+  const Tensor flip = r[1].eq(-1);
+  return (at::where(flip, r[0].neg(), r[0]).*Method)(r[1].masked_fill(flip, 1));
+}
+
+Value div_gradient(Backward& b) {
+  const Value scaled = call("div", {b.grad, b[1]});
+  return b.index == 0 ? scaled : call("neg", {call("mul", {scaled, b.self})});
+}
+
+Value where_gradient(Backward& b) {
+  const Value zero = number(0);
+  return call("where", {b[0], b.index == 1 ? b.grad : zero, b.index == 1 ? zero : b.grad});
+}
+
+const Registration kOps = {
+    binary("add", promoted, add, same_gradient),
+    binary(
+        "sub", numeric, [](const Run& r) { return r[0].sub(r[1]); },
+        [](Backward& b) { return b.index == 0 ? b.grad : call("neg", {b.grad}); }),
+    binary("mul", promoted, method<&Tensor::mul>,
+           [](Backward& b) { return call("mul", {b.grad, b[1 - b.index]}); }),
+    binary("div", floating, method<&Tensor::div>, div_gradient),
+    binary("pow", power_shape, power),
+    binary("remainder", numeric, integer_safe<&Tensor::remainder>),
+    binary("floor_divide", numeric, integer_safe<&Tensor::floor_divide>,
+           [](Backward&) { return Value(); }),
+    binary("atan2", floating, method<&Tensor::atan2>),
+    binary("maximum", promoted, method<&Tensor::maximum>),
+    binary("minimum", promoted, method<&Tensor::minimum>),
+    binary("clamp_min", numeric, method<&Tensor::clamp_min>),
+    binary("clamp_max", numeric, method<&Tensor::clamp_max>),
+
+    binary("eq", compared, method<&Tensor::eq>),
+    binary("ne", compared, method<&Tensor::ne>),
+    binary("lt", compared, method<&Tensor::lt>),
+    binary("le", compared, method<&Tensor::le>),
+    binary("gt", compared, method<&Tensor::gt>),
+    binary("ge", compared, method<&Tensor::ge>),
+    binary("logical_and", logical, method<&Tensor::logical_and>),
+    binary("logical_or", logical, method<&Tensor::logical_or>),
+    binary("logical_xor", logical, method<&Tensor::logical_xor>),
+
+    binary(
+        "where", where_shape, [](const Run& r) { return at::where(r[0], r[1], r[2]); },
+        where_gradient),
+};
+
+}  // namespace
+}  // namespace lt

@@ -1,0 +1,111 @@
+// Convolution over one to three axes, plain or transposed.
+#include <ATen/ops/convolution.h>
+#include <ATen/ops/convolution_backward.h>
+
+#include <algorithm>
+
+#include "ops/rules.h"
+#include "ops/run.h"
+
+namespace lt {
+namespace {
+
+struct Geometry {
+  explicit Geometry(const Attrs& attrs)
+      : stride(attrs.integers("stride")),
+        padding(attrs.integers("padding")),
+        dilation(attrs.integers("dilation")),
+        output_padding(attrs.integers("output_padding")),
+        groups(attrs.integer("groups")),
+        transposed(attrs.flag("transposed")) {}
+
+  // How far the kernel reaches along spatial axis i, beyond its first element and the padding.
+  [[nodiscard]] std::int64_t reach(std::size_t i, std::int64_t kernel) const {
+    return dilation[i] * (kernel - 1) - 2 * padding[i];
+  }
+
+  Shape stride, padding, dilation, output_padding;
+  std::int64_t groups;
+  bool transposed;
+};
+
+Spec conv_shape(Call& c) {
+  const Geometry g(c.attrs);
+  const std::int64_t rank = std::ssize(g.stride) + 2;
+  c.expect_floating(rank, rank, fmt::format("batch, channels and {} of space", rank - 2));
+  const Shape x = c[0].shape;
+  const Shape w = c[1].shape;
+  if (w.size() != x.size() || w[0] % g.groups != 0 || count_of(w) == 0) {
+    c.refuse(ErrorKind::shape, "a weight of shape {} does not suit {} axes in {} groups.",
+             text_of(w), rank - 2, g.groups);
+  }
+  const std::int64_t in = g.transposed ? w[0] : w[1] * g.groups;
+  if (x[1] != in) {
+    c.refuse(ErrorKind::shape, "the weight {} takes {} channels, but the input {} has {}.",
+             text_of(w), in, text_of(x), x[1]);
+  }
+  Spec spec{{x[0], g.transposed ? w[1] * g.groups : w[0]}, promote(c[0].dtype, c[1].dtype)};
+  for (std::size_t i = 0; i < g.stride.size(); ++i) {
+    const std::int64_t reach = g.reach(i, w[i + 2]);
+    const std::int64_t last = g.transposed
+                                  ? (x[i + 2] - 1) * g.stride[i] + reach + g.output_padding[i]
+                                  : x[i + 2] - 1 - reach;
+    if (last < 0 || x[i + 2] == 0) {
+      c.refuse(ErrorKind::shape, "the input {} is too small for the weight {}.", text_of(x),
+               text_of(w));
+    }
+    if (g.output_padding[i] >= g.stride[i]) {
+      c.refuse(ErrorKind::value, "`output_padding` must be less than `stride`.");
+    }
+    spec.shape.push_back(1 + (g.transposed ? last : last / g.stride[i]));
+  }
+  if (c.inputs.size() > 2) c.expect_shape(2, "bias", {spec.shape[1]});
+  cast_all(c.inputs, spec.dtype);
+  return spec;
+}
+
+Tensor convolve(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
+                const Geometry& g) {
+  return at::convolution(in_preferred_layout(x), weight, bias, g.stride, g.padding, g.dilation,
+                         g.transposed, g.output_padding, g.groups);
+}
+
+// The opposite convolution of the gradient. Unlike LibTorch's own backward, it needs no input.
+Tensor conv_input_grad(const Run& r) {
+  Geometry g(r.attrs);
+  g.transposed = !g.transposed;
+  for (std::size_t i = 0; i < g.stride.size(); ++i) {
+    const auto axis = static_cast<std::int64_t>(i + 2);
+    const std::int64_t covered = (r[0].size(axis) - 1) * g.stride[i] + g.reach(i, r[1].size(axis));
+    g.output_padding[i] = g.transposed ? r.shape[axis] - 1 - covered : 0;
+  }
+  return convolve(r[0], r[1], std::nullopt, g);
+}
+
+Tensor conv_weight_grad(const Run& r) {
+  const Geometry g(r.attrs);
+  return std::get<1>(at::convolution_backward(
+      in_preferred_layout(r[0]), in_preferred_layout(r[1]), r[2], std::nullopt, g.stride, g.padding,
+      g.dilation, g.transposed, g.output_padding, g.groups, {false, true, false}));
+}
+
+Value conv_gradient(Backward& b) {
+  if (b.index == 0) return b.kernel("conv_input_grad", {1});
+  if (b.index == 1) return b.kernel("conv_weight_grad", {0, 1});
+  Shape dims = {0};
+  for (std::int64_t axis = 2; axis < b.grad->spec.rank(); ++axis) dims.push_back(axis);
+  return call("reduce", {b.grad}, {{"kind", "sum"}, {"dims", dims}});
+}
+
+const Registration kOps = {
+    {.name = "conv",
+     .shape = conv_shape,
+     .batch = per_sample,
+     .gradient = conv_gradient,
+     .run = [](const Run& r) { return convolve(r[0], r[1], r.optional(2), Geometry(r.attrs)); }},
+    {.name = "conv_input_grad", .run = conv_input_grad},
+    {.name = "conv_weight_grad", .run = conv_weight_grad},
+};
+
+}  // namespace
+}  // namespace lt

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string_view>
+
+#include "graph/node.h"
+
+// Where graphs are run.
+namespace lt {
+
+// Results up to this size are cheaper to keep than to think about.
+inline constexpr std::int64_t kSmallBytes = std::int64_t{64} << 10U;
+
+// Called now and then between two operations. It may throw, and nothing is then changed.
+void set_interrupt_check(void (*check)());
+
+// Gives each root its value. On an error, no node changes.
+void evaluate(const Values& roots);
+
+// Adds the gradient of `root` to those of its variables: all of them, or on an error none.
+void backward(const Value& root, const Value& seed, bool retain_graph);
+
+// call(), after finding the lengths of any boolean selections that the operation needs to know.
+Value apply(std::string_view name, Values inputs, Attrs attrs);
+
+// Evaluates the mask, if `x` is a boolean selection.
+Shape known_shape(const Value& x);
+Value with_known_shape(const Value& x);
+
+// Makes the graph under `held` let go of its data, by evaluating the values older than the serial
+// `before` that keep more memory alive while pending than they would take. One that fails stays
+// pending, and fails again when it is read.
+void settle(const Values& held, std::uint64_t before);
+
+}  // namespace lt
