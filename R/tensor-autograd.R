@@ -1,0 +1,64 @@
+#' Gradients
+#'
+#' `x$backward()` adds the gradient of `x` to the `$grad` of every tensor with `requires_grad` that
+#' `x` was computed from. The forward and backward passes are planned and run together, so read a
+#' loss after `$backward()`: reading it before gives the same number, but runs the forward pass a
+#' second time. If the pass fails or is interrupted, no gradient changes.
+#'
+#' `lt_detach()` gives the same value with no gradient, and `lt_clone()` a separate tensor through
+#' which the gradient still flows.
+#'
+#' @param x A tensor.
+#' @param gradient A tensor of the shape of `x` to weight its elements with. It is needed if `x`
+#'   has more than one.
+#' @param retain_graph `TRUE` to allow another backward pass through the same graph.
+#' @param code Code whose tensors record no gradient, whenever they come to be computed.
+#' @return `lt_backward()` gives `NULL`, invisibly; `with_no_grad()` the value of `code`.
+#' @examples
+#' w <- tensor(c(1, 2), requires_grad = TRUE)
+#' loss <- sum((w - 3)^2)
+#' loss$backward()
+#' w$grad
+#' with_no_grad(w$sub_(0.1 * w$grad))
+#' w$grad <- NULL
+#' @export
+lt_backward <- function(x, gradient = NULL, retain_graph = FALSE) {
+  x <- as_tensor(x)
+  if (is.numeric(gradient)) gradient <- tensor(gradient, x$dtype)
+  native_backward(x, if (!is.null(gradient)) as_tensor(gradient), check_flag(retain_graph))
+  native_tidy()
+}
+
+#' @rdname lt_backward
+#' @export
+with_no_grad <- function(code) {
+  former <- native_grad_enabled()
+  on.exit(native_set_grad_enabled(former))
+  native_set_grad_enabled(FALSE)
+  code
+}
+
+#' @rdname lt_backward
+#' @export
+lt_detach <- function(x) same_kind(op("detach", list(as_tensor(x))), x)
+
+#' @rdname lt_backward
+#' @export
+lt_clone <- function(x) same_kind(op("clone", list(as_tensor(x))), x)
+
+filled_with <- function(x, value) {
+  value <- as_operand(value, x)
+  if (!is_tensor(value)) value <- tensor(value, x$dtype)
+  lt_expand(lt_to(value, x$dtype), x$shape)
+}
+
+assign_in_place <- function(x, value) {
+  if (!is_tensor(value) || !identical(native_shape(value, FALSE), native_shape(x, FALSE))) {
+    stop_shape("An in-place method must keep the shape {shape_text(x$shape)}.")
+  }
+  if (is_floating(value) && !is_floating(x)) {
+    stop_value("A result of type {value$dtype} cannot be put in a tensor of type {x$dtype}.")
+  }
+  native_assign(x, lt_to(value, x$dtype))
+  invisible(x)
+}

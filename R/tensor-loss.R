@@ -1,0 +1,157 @@
+check_reduction <- function(reduction) check_choice(reduction, c("mean", "sum", "none"))
+
+reduced_loss <- function(loss, reduction) {
+  switch(check_reduction(reduction),
+    mean = lt_mean(loss),
+    sum = lt_sum(loss),
+    none = loss
+  )
+}
+
+# Some masks have a channel axis of length 1 after the batch axis.
+without_channel <- function(ids, axes) {
+  if (ids$ndim == axes + 1L && axes > 0L) lt_squeeze(ids, 1) else ids
+}
+
+target_ids <- function(target, scores) without_channel(as_ids(target), scores$ndim - 1L)
+
+# Reduces each pixel's `loss`, as weighted by its class.
+class_weighted <- function(loss, ids, classes, void, weight, reduction) {
+  if (check_reduction(reduction) != "mean" && is.null(weight)) {
+    return(reduced_loss(loss, reduction))
+  }
+  weights <- pixel_weights(ids, classes, void, weight, loss$dtype)
+  if (!is.null(weight)) loss <- loss * weights
+  if (reduction != "mean") {
+    return(reduced_loss(loss, reduction))
+  }
+  total <- lt_sum(weights)
+  lt_sum(loss) / lt_where(total == 0, 1, total)
+}
+
+pixel_weights <- function(ids, classes, void, weight, dtype) {
+  if (is.numeric(weight)) {
+    if (!all(is.finite(weight) & weight >= 0)) stop_argument(weight, "weight", "finite and not negative")
+    weight <- tensor(as.array(as.double(weight)), dtype)
+  }
+  weight <- lt_to(as_tensor(weight %||% lt_ones(classes), "weight"), dtype)
+  if (!identical(weight$shape, classes)) {
+    stop_shape("{.arg weight} needs {classes} values, one for each class, not {format(weight)}.")
+  }
+  op("pixel_weights", list(ids, weight), void = void)
+}
+
+#' Cross entropy that leaves out void pixels
+#'
+#' The softmax and the loss are one pass over the scores, and so is the gradient. The mean is over
+#' the pixels that are not void, weighted by `weight`. If all are void, the loss and its gradient
+#' are 0.
+#'
+#' @param input A tensor of unnormalised scores: batch x classes x any axes of space. For
+#'   `lt_nll_loss()`, of log probabilities.
+#' @param target Class ids, as a tensor or an R array: batch x the same axes of space.
+#' @param void The classes to leave out, as names or ids, which may lie outside the codes (255,
+#'   -1). `NA` means the code called Void, if the target has one, and `NULL` none. Ids that the
+#'   [TensorMask()] itself declares void are always left out.
+#' @param weight One weight for each class, as numbers or a tensor, or `NULL`.
+#' @param reduction `"mean"`, `"sum"`, or `"none"` for each pixel's loss.
+#' @return A tensor.
+#' @examples
+#' scores <- lt_randn(c(1, 3, 2, 2), requires_grad = TRUE)
+#' target <- TensorMask(array(c(0, 1, 2, 2), c(1, 2, 2)), c("Sky", "Road", "Void"))
+#' lt_cross_entropy(scores, target, reduction = "none")
+#' lt_cross_entropy(scores, target, weight = c(1, 3, 0))$backward()
+#' @export
+lt_cross_entropy <- function(input, target, void = NA, weight = NULL, reduction = "mean") {
+  input <- as_tensor(input)
+  void <- void_ids(void, target)
+  ids <- target_ids(target, input)
+  loss <- op("cross_entropy", list(input, ids), void = void)
+  class_weighted(loss, ids, input$shape[[2]], void, weight, reduction)
+}
+
+#' @rdname lt_cross_entropy
+#' @export
+lt_nll_loss <- function(input, target, void = NA, weight = NULL, reduction = "mean") {
+  input <- as_tensor(input)
+  void <- void_ids(void, target)
+  ids <- target_ids(target, input)
+  classes <- lt_size(input, 1)
+  check_same_shape(input$shape[-2], ids$shape)
+  scored <- pixel_weights(ids, classes, void, NULL, input$dtype) > 0
+  picked <- lt_gather(input, 1, lt_unsqueeze(lt_where(scored, ids, 0), 1))
+  class_weighted(lt_where(scored, -picked$squeeze(1), 0), ids, classes, void, weight, reduction)
+}
+
+check_same_shape <- function(wanted, given) {
+  if (!identical(wanted, given)) {
+    stop_shape("{.arg target} must have shape {shape_text(wanted)}, not {shape_text(given)}.")
+  }
+}
+
+# A target of another shape would broadcast, and silently give the loss of every pair.
+matching_target <- function(target, input) {
+  target <- as_tensor(as_operand(target, input))
+  check_same_shape(input$shape, target$shape)
+  target
+}
+
+#' Losses for real values and for two classes
+#'
+#' These have PyTorch's meaning.
+#'
+#' @param input A tensor: predictions, probabilities for `lt_binary_cross_entropy()`, or logits for
+#'   `lt_bce_with_logits()`.
+#' @param target A tensor or R array of the same shape.
+#' @param beta One number: the error at which the loss turns from square to straight.
+#' @param weight,pos_weight Tensors or numbers that broadcast to `input`, or `NULL`: the weight of
+#'   each element, and the extra weight of positive targets.
+#' @param reduction `"mean"`, `"sum"` or `"none"`.
+#' @return A tensor.
+#' @examples
+#' lt_mse_loss(tensor(c(1, 2)), c(1, 4))
+#' lt_bce_with_logits(tensor(c(-2, 3)), c(0, 1))
+#' @export
+lt_mse_loss <- function(input, target, reduction = "mean") {
+  input <- as_tensor(input)
+  error <- input - matching_target(target, input)
+  reduced_loss(error * error, reduction)
+}
+
+#' @rdname lt_mse_loss
+#' @export
+lt_l1_loss <- function(input, target, reduction = "mean") {
+  lt_smooth_l1_loss(input, target, reduction, beta = 0)
+}
+
+#' @rdname lt_mse_loss
+#' @export
+lt_smooth_l1_loss <- function(input, target, reduction = "mean", beta = 1) {
+  input <- as_tensor(input)
+  beta <- check_number(beta, min = 0)
+  error <- lt_abs(input - matching_target(target, input))
+  if (beta > 0) error <- lt_where(error < beta, error * error / (2 * beta), error - beta / 2)
+  reduced_loss(error, reduction)
+}
+
+#' @rdname lt_mse_loss
+#' @export
+lt_binary_cross_entropy <- function(input, target, weight = NULL, reduction = "mean") {
+  input <- as_tensor(input)
+  target <- matching_target(target, input)
+  # A logarithm that stops at -100, with no infinite gradient behind the stop.
+  floored_log <- function(p) lt_where(p == 0, -100, lt_log(lt_where(p == 0, 1, p))$clamp(min = -100))
+  loss <- -(target * floored_log(input) + (1 - target) * floored_log(1 - input))
+  reduced_loss(if (is.null(weight)) loss else loss * weight, reduction)
+}
+
+#' @rdname lt_mse_loss
+#' @export
+lt_bce_with_logits <- function(input, target, weight = NULL, reduction = "mean",
+                               pos_weight = NULL) {
+  input <- as_tensor(input)
+  target <- lt_to(matching_target(target, input), input$dtype)
+  positive <- if (is.null(pos_weight)) target else target * pos_weight
+  loss <- -(positive * lt_log_sigmoid(input) + (1 - target) * lt_log_sigmoid(-input))
+  reduced_loss(if (is.null(weight)) loss else loss * weight, reduction)
+}

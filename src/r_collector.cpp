@@ -1,0 +1,67 @@
+#include "r_collector.h"
+
+#include <algorithm>
+
+#include "base/memory.h"
+#include "r_handle.h"
+#include "runtime/evaluate.h"
+
+namespace lt::glue {
+namespace {
+
+// Says when the memory in use has grown well past the least seen since the last reset.
+class Watermark {
+ public:
+  explicit Watermark(std::size_t slack) : slack_(slack) {}
+
+  bool passed() {
+    const std::size_t current = memory_stats().current;
+    low_ = std::min(low_, current);
+    return current > low_ + std::max(slack_, low_ / 4);
+  }
+  void reset() { low_ = memory_stats().current; }
+
+ private:
+  std::size_t slack_;
+  std::size_t low_ = 0;
+};
+
+// A collection of young objects takes about a millisecond, and a full one tens of them.
+Watermark young_mark(std::size_t{32} << 20U);
+Watermark full_mark(std::size_t{96} << 20U);
+Watermark settle_mark(std::size_t{64} << 20U);
+
+// Pending updates of running statistics take little tensor memory, but their nodes add up.
+constexpr std::uint64_t kNodesBetweenSettling = 50000;
+std::uint64_t settled_at = 0;
+
+void run_collector(bool full) {
+  const Rcpp::Function gc("gc", R_BaseNamespace);
+  gc(false, false, full);
+  young_mark.reset();
+  if (full) full_mark.reset();
+}
+
+}  // namespace
+
+void collect_now() { run_collector(true); }
+
+void collect_if_due() {
+  if (!young_mark.passed()) return;
+  run_collector(false);
+  if (full_mark.passed()) collect_now();
+}
+
+void collect_and_settle_if_due() {
+  collect_if_due();
+  const bool many_nodes = next_serial() > settled_at + kNodesBetweenSettling;
+  if (!many_nodes && !settle_mark.passed()) return;
+
+  collect_now();  // so that nothing is computed for a handle that is garbage
+  // Younger values are likely part of a step that is about to be evaluated anyway.
+  settle(Handle::all_nodes(), settled_at);
+  settled_at = next_serial();
+  settle_mark.reset();
+}
+
+}  // namespace lt::glue

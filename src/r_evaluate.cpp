@@ -1,0 +1,113 @@
+// Computing: values, gradients and optimizer steps, and the settings of the runtime.
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/threads.h"
+#include "r_collector.h"
+#include "r_errors.h"
+#include "r_handle.h"
+#include "runtime/evaluate.h"
+#include "runtime/host.h"
+#include "runtime/optimizer.h"
+
+using lt::glue::guarded;
+using lt::glue::unwrap;
+
+namespace {
+
+// `work` must change nothing when it fails.
+template <typename Work>
+void with_room(const Work& work) {
+  lt::glue::collect_if_due();
+  try {
+    work();
+    return;
+  } catch (const lt::Error& error) {
+    if (error.kind() != lt::ErrorKind::memory) throw;
+  }
+  lt::glue::collect_now();
+  work();
+}
+
+lt::Values nodes_of(const Rcpp::List& tensors) {
+  lt::Values nodes;
+  for (SEXP x : tensors) nodes.push_back(unwrap(x).node);
+  return nodes;
+}
+
+void evaluate_all(const lt::Values& nodes) {
+  with_room([&] { lt::evaluate(nodes); });
+}
+
+}  // namespace
+
+// [[Rcpp::export(rng = false)]]
+void native_evaluate(const Rcpp::List& tensors) {
+  guarded([&] { evaluate_all(nodes_of(tensors)); });
+}
+
+// Fills `out`, a double or integer vector of the right length, in R's order.
+// [[Rcpp::export(rng = false)]]
+SEXP native_read(SEXP x, SEXP out) {
+  return guarded([&] {
+    const lt::Value node = unwrap(x).node;
+    evaluate_all({node});
+    if (lt::count_of(lt::known_shape(node)) != Rf_xlength(out)) {
+      lt::fail(lt::ErrorKind::shape, "The vector does not have the tensor's length.");
+    }
+    if (TYPEOF(out) == REALSXP) {
+      lt::to_host(*node, lt::DType::float64, lt::Order::column_major, REAL(out));
+    } else {
+      lt::to_host(*node, lt::DType::int32, lt::Order::column_major, INTEGER(out));
+    }
+    return out;
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+void native_backward(SEXP x, SEXP gradient, bool retain_graph) {
+  guarded([&] {
+    const lt::Value root = unwrap(x).node;
+    const lt::Value seed = gradient == R_NilValue ? nullptr : unwrap(gradient).node;
+    with_room([&] { lt::backward(root, seed, retain_graph); });
+  });
+}
+
+// `settings` has a row for each weight, and a column for each field of AdamwSettings.
+// [[Rcpp::export(rng = false)]]
+void native_adamw(const Rcpp::List& weights, const Rcpp::List& averages,
+                  const Rcpp::List& square_averages, const Rcpp::NumericMatrix& settings) {
+  guarded([&] {
+    for (const Rcpp::List* tensors : {&weights, &averages, &square_averages}) {
+      evaluate_all(nodes_of(*tensors));
+    }
+    for (int i = 0; i < weights.size(); ++i) {
+      const auto s = settings.row(i);
+      lt::adamw_step({s[0], s[1], s[2], s[3], s[4], s[5]}, unwrap(weights[i]).node,
+                     unwrap(averages[i]).node, unwrap(square_averages[i]).node);
+    }
+  });
+}
+
+// To be called between two steps of a loop.
+// [[Rcpp::export(rng = false)]]
+void native_tidy() { guarded(lt::glue::collect_and_settle_if_due); }
+
+// [[Rcpp::export(rng = false)]]
+std::vector<double> native_memory_stats() {
+  const lt::MemoryStats stats = lt::memory_stats();
+  return {static_cast<double>(stats.current), static_cast<double>(stats.peak)};
+}
+
+// [[Rcpp::export(rng = false)]]
+void native_reset_peak_memory() { lt::reset_peak_memory(); }
+
+// [[Rcpp::export(rng = false)]]
+void native_release_cached_memory() { lt::release_cached_memory(); }
+
+// [[Rcpp::export(rng = false)]]
+int native_thread_count() { return lt::thread_count(); }
+
+// [[Rcpp::export(rng = false)]]
+void native_set_thread_count(int count) {
+  guarded([&] { lt::set_thread_count(count); });
+}
