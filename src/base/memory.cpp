@@ -57,8 +57,8 @@ void* allocate_raw(std::size_t bytes) {
   const std::scoped_lock lock(h.mutex);
   char* block = nullptr;
   if (bytes < h.physical && h.stats.current + size < h.physical) {
-    block = size >= kLarge ? h.arena.take(size)
-                           : static_cast<char*>(std::aligned_alloc(kHeader, size));
+    block =
+        size >= kLarge ? h.arena.take(size) : static_cast<char*>(std::aligned_alloc(kHeader, size));
   }
   if (block == nullptr) {
     fail(ErrorKind::memory, "Can't allocate {:.1f} MiB with {:.1f} MiB already in use.",

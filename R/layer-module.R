@@ -1,0 +1,209 @@
+#' Write your own layer or model
+#'
+#' A module is a function that owns fields: other modules, parameters, buffers and settings. Read
+#' and set them with `$`. A tensor made by `Parameter()` is trained; any other tensor field is a
+#' buffer, which is saved with the weights but not trained. Fields may also be lists of these.
+#'
+#' @section Methods:
+#' * `$train(mode = TRUE)` and `$eval()` set `$training` here and in every module inside. A new
+#'   module is in training mode.
+#' * `$parameters()` is `parameters(module)`, and `$zero_grad()` clears their gradients.
+#' * `$state_dict()` gives the present values of all parameters and buffers, as a named list, and
+#'   `$load_state_dict(values)` sets them from one.
+#' * `$to(dtype)`, `$float()` and `$double()` change the type of the floating point tensors.
+#'
+#' All of these change the module itself, under every name that it has.
+#'
+#' @param ... The fields, all named. For `Sequential()`, modules or functions to apply in turn.
+#' @param forward A function whose first argument, `self`, is the module, and whose others are what
+#'   the module is called with.
+#' @param name One string, for printing.
+#' @param x A tensor or R array.
+#' @param module A module.
+#' @return A module. `Parameter()` gives a tensor, and `parameters()` a named list of the
+#'   parameters, frozen ones included, each once.
+#' @examples
+#' Residual <- function(channels) {
+#'   Module(
+#'     conv = Conv2d(channels, channels, 3, padding = 1),
+#'     gain = Parameter(0.1),
+#'     forward = function(self, x) x + self$gain * lt_relu(self$conv(x))
+#'   )
+#' }
+#' model <- Sequential(Conv2d(3, 8, 1), Residual(8))
+#' model(lt_randn(c(2, 3, 16, 16)))$shape
+#' names(parameters(model))
+#' @export
+Module <- function(..., forward, name = "Module") {
+  fields <- rlang::list2(...)
+  if (missing(forward) || !is.function(forward) || !identical(names(formals(forward))[1], "self")) {
+    stop_value("{.arg forward} must be a function whose first argument is {.arg self}.")
+  }
+  if (!rlang::is_named2(fields) || anyDuplicated(names(fields))) {
+    stop_value("Each field of a module needs a name of its own.")
+  }
+  new_module(fields, forward, check_string(name), TRUE)
+}
+
+calls <- new.env(parent = emptyenv())
+calls$depth <- 0L
+
+# The module's state is the environment of the function returned.
+new_module <- function(fields, forward, name, training) {
+  force(fields)
+  force(forward)
+  force(name)
+  force(training)
+  self <- structure(function(...) run_module(self, forward, ...), class = "lazytorch_module")
+  self
+}
+
+run_module <- function(.self, .forward, ...) {
+  # Arguments first, so that in f(g(x)) both count as outermost.
+  list(...)
+  calls$depth <- calls$depth + 1L
+  on.exit(calls$depth <- calls$depth - 1L)
+  result <- .forward(.self, ...)
+  # A whole model's output is usually read more than once: by the loss, and by each metric.
+  if (calls$depth == 1L && is_tensor(result) && length(submodules(.self)) > 0L) native_keep(result)
+  result
+}
+
+is_module <- function(x) inherits(x, "lazytorch_module")
+
+check_module <- function(x, arg = rlang::caller_arg(x)) {
+  check_class(x, "lazytorch_module", "a module", arg)
+}
+
+# What passes `keep` among the fields and in lists among them, named by its path.
+members <- function(fields, keep) {
+  names(fields) <- ifelse(nzchar(rlang::names2(fields)), names(fields), seq_along(fields) - 1L)
+  found <- lapply(names(fields), function(name) {
+    field <- fields[[name]]
+    if (keep(field)) {
+      stats::setNames(list(field), name)
+    } else if (rlang::is_bare_list(field) && length(field) > 0L) {
+      prefixed(members(field, keep), name)
+    }
+  })
+  c(list(), unlist(found, recursive = FALSE))
+}
+
+prefixed <- function(items, prefix) {
+  stats::setNames(items, paste(prefix, names(items), sep = ".", recycle0 = TRUE))
+}
+
+submodules <- function(module) members(environment(module)$fields, is_module)
+
+# Every tensor of a module and of those inside it, each once.
+module_tensors <- function(module) {
+  parts <- members(environment(module)$fields, function(x) is_tensor(x) || is_module(x))
+  found <- lapply(names(parts), function(name) {
+    if (is_tensor(parts[[name]])) parts[name] else prefixed(module_tensors(parts[[name]]), name)
+  })
+  tensors <- c(list(), unlist(found, recursive = FALSE))
+  tensors[!duplicated(addresses(tensors))]
+}
+
+addresses <- function(tensors) vapply(tensors, rlang::obj_address, character(1))
+
+#' @rdname Module
+#' @export
+Parameter <- function(x) tensor(x, requires_grad = TRUE)
+
+#' @rdname Module
+#' @export
+parameters <- function(module) Filter(native_is_variable, module_tensors(check_module(module)))
+
+#' @rdname Module
+#' @export
+Sequential <- function(...) {
+  layers <- rlang::list2(...)
+  for (layer in layers) check_function(layer, "...")
+  given <- rlang::names2(layers)
+  names(layers) <- ifelse(nzchar(given), given, seq_along(layers) - 1L)
+  if (anyDuplicated(names(layers))) stop_value("Each layer needs a name of its own.")
+  new_module(layers, forward_in_turn, "Sequential", TRUE)
+}
+
+forward_in_turn <- function(self, x) {
+  for (layer in environment(self)$fields) x <- layer(x)
+  x
+}
+
+#' @export
+`$.lazytorch_module` <- function(x, name) {
+  state <- environment(x)
+  if (name %in% names(state$fields)) {
+    return(state$fields[[name]])
+  }
+  switch(name,
+    training = state$training,
+    train = function(mode = TRUE) set_training(x, check_flag(mode)),
+    eval = function() set_training(x, FALSE),
+    parameters = function() parameters(x),
+    zero_grad = function() clear_gradients(parameters(x)),
+    state_dict = function() lapply(module_tensors(x), lt_detach),
+    load_state_dict = function(values) load_state(x, values),
+    to = function(dtype) convert_module(x, dtype),
+    float = function() convert_module(x, "float32"),
+    double = function() convert_module(x, "float64"),
+    stop_value("This {state$name} has no field or method {.field {name}}.")
+  )
+}
+
+#' @export
+`$<-.lazytorch_module` <- function(x, name, value) { # nolint: object_name_linter.
+  state <- environment(x)
+  old <- state$fields[[name]]
+  if (name == "training") {
+    set_training(x, check_flag(value))
+  } else if (is_tensor(old) && native_is_variable(old) && is_new_value(value)) {
+    with_no_grad(old$copy_(value))
+  } else {
+    state$fields[name] <- list(value)
+  }
+  x
+}
+
+# Whether setting a parameter's field to `x` gives new values to the same parameter, which an
+# optimizer may hold, rather than another parameter or none.
+is_new_value <- function(x) is.numeric(x) || (is_tensor(x) && !native_is_variable(x))
+
+#' @export
+`[[.lazytorch_module` <- function(x, i) {
+  if (is.character(i)) {
+    return(`$.lazytorch_module`(x, check_string(i)))
+  }
+  fields <- environment(x)$fields
+  fields[[check_whole(i, 1, length(fields))]]
+}
+
+#' @export
+names.lazytorch_module <- function(x) names(environment(x)$fields)
+
+module_lines <- function(module) {
+  state <- environment(module)
+  settings <- Filter(function(x) is.atomic(x) && length(x) %in% 1:3, state$fields)
+  shown <- vapply(settings, function(x) paste(unique(x), collapse = "x"), character(1))
+  title <- paste0(state$name, "(", toString(paste(names(shown), shown, sep = " = ")), ")")
+  inner <- submodules(module)
+  c(title, unlist(lapply(names(inner), function(name) {
+    lines <- module_lines(inner[[name]])
+    paste0("  ", c(paste0(name, ": ", lines[[1]]), lines[-1]))
+  })))
+}
+
+#' @export
+print.lazytorch_module <- function(x, ...) {
+  writeLines(c(module_lines(x), parameter_summary(x)))
+  invisible(x)
+}
+
+parameter_summary <- function(module) {
+  all <- parameters(module)
+  count <- function(tensors) {
+    format(sum(vapply(tensors, length, 0)), big.mark = ",", scientific = FALSE)
+  }
+  paste0(count(all), " parameters, ", count(Filter(native_requires_grad, all)), " trainable")
+}

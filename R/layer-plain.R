@@ -1,0 +1,198 @@
+# A layer that calls `operation` with its fields as arguments.
+plain_module <- function(.name, .operation, ...) {
+  force(.operation)
+  forward <- function(self, x) rlang::exec(.operation, x, !!!environment(self)$fields)
+  Module(..., forward = forward, name = .name)
+}
+
+max_pool_layer <- function(axes) {
+  force(axes)
+  function(kernel_size, stride = kernel_size, padding = 0, dilation = 1, ceil_mode = FALSE) {
+    plain_module(
+      paste0("MaxPool", axes, "d"), max_pooling(axes),
+      kernel_size = check_wholes(kernel_size, axes, 1), stride = check_wholes(stride, axes, 1),
+      padding = check_wholes(padding, axes, 0), dilation = check_wholes(dilation, axes, 1),
+      ceil_mode = check_flag(ceil_mode)
+    )
+  }
+}
+
+avg_pool_layer <- function(axes) {
+  force(axes)
+  function(kernel_size, stride = kernel_size, padding = 0, ceil_mode = FALSE,
+           count_include_pad = TRUE) {
+    plain_module(
+      paste0("AvgPool", axes, "d"), average_pooling(axes),
+      kernel_size = check_wholes(kernel_size, axes, 1), stride = check_wholes(stride, axes, 1),
+      padding = check_wholes(padding, axes, 0), ceil_mode = check_flag(ceil_mode),
+      count_include_pad = check_flag(count_include_pad)
+    )
+  }
+}
+
+adaptive_pool_layer <- function(kind, axes) {
+  name <- paste0("Adaptive", kind, "Pool", axes, "d")
+  function(output_size) {
+    operation <- adaptive_pooling(paste0("adaptive_", tolower(kind), "_pool"), axes)
+    plain_module(name, operation, output_size = check_wholes(output_size, axes, 1))
+  }
+}
+
+#' Pooling layers
+#'
+#' @inheritParams tensor-pooling
+#' @return A [module][Module()].
+#' @examples
+#' MaxPool2d(2)(lt_randn(c(1, 3, 8, 8)))$shape
+#' @name pooling-layers
+NULL
+
+#' @rdname pooling-layers
+#' @export
+MaxPool1d <- max_pool_layer(1L)
+
+#' @rdname pooling-layers
+#' @export
+MaxPool2d <- max_pool_layer(2L)
+
+#' @rdname pooling-layers
+#' @export
+MaxPool3d <- max_pool_layer(3L)
+
+#' @rdname pooling-layers
+#' @export
+AvgPool1d <- avg_pool_layer(1L)
+
+#' @rdname pooling-layers
+#' @export
+AvgPool2d <- avg_pool_layer(2L)
+
+#' @rdname pooling-layers
+#' @export
+AvgPool3d <- avg_pool_layer(3L)
+
+#' @rdname pooling-layers
+#' @export
+AdaptiveAvgPool1d <- adaptive_pool_layer("Avg", 1L)
+
+#' @rdname pooling-layers
+#' @export
+AdaptiveAvgPool2d <- adaptive_pool_layer("Avg", 2L)
+
+#' @rdname pooling-layers
+#' @export
+AdaptiveAvgPool3d <- adaptive_pool_layer("Avg", 3L)
+
+#' @rdname pooling-layers
+#' @export
+AdaptiveMaxPool1d <- adaptive_pool_layer("Max", 1L)
+
+#' @rdname pooling-layers
+#' @export
+AdaptiveMaxPool2d <- adaptive_pool_layer("Max", 2L)
+
+#' @rdname pooling-layers
+#' @export
+AdaptiveMaxPool3d <- adaptive_pool_layer("Max", 3L)
+
+#' Layers with no weights
+#'
+#' Each calls the `lt_*` function of the same meaning. `Dropout()` drops only in training mode. In
+#' [Sequential()], a plain function such as [lt_relu()] does as well as a layer.
+#'
+#' @inheritParams tensor-activations
+#' @inheritParams lt_interpolate
+#' @param p One number from 0 to 1: the chance that an element is dropped.
+#' @param start_dim,end_dim Axes, counted from 0.
+#' @return A [module][Module()].
+#' @examples
+#' head <- Sequential(AdaptiveAvgPool2d(1), Flatten(), Dropout(0.2), Linear(8, 2), Softmax(1))
+#' head(lt_randn(c(3, 8, 4, 4)))
+#' @name plain-layers
+NULL
+
+#' @rdname plain-layers
+#' @export
+ReLU <- function() plain_module("ReLU", lt_relu)
+
+#' @rdname plain-layers
+#' @export
+Sigmoid <- function() plain_module("Sigmoid", lt_sigmoid)
+
+#' @rdname plain-layers
+#' @export
+Tanh <- function() plain_module("Tanh", lt_tanh)
+
+#' @rdname plain-layers
+#' @export
+GELU <- function() plain_module("GELU", lt_gelu)
+
+#' @rdname plain-layers
+#' @export
+SiLU <- function() plain_module("SiLU", lt_silu)
+
+#' @rdname plain-layers
+#' @export
+Mish <- function() plain_module("Mish", lt_mish)
+
+#' @rdname plain-layers
+#' @export
+Softplus <- function() plain_module("Softplus", lt_softplus)
+
+#' @rdname plain-layers
+#' @export
+Hardswish <- function() plain_module("Hardswish", lt_hardswish)
+
+#' @rdname plain-layers
+#' @export
+LeakyReLU <- function(negative_slope = 0.01) {
+  plain_module("LeakyReLU", lt_leaky_relu, negative_slope = check_number(negative_slope))
+}
+
+#' @rdname plain-layers
+#' @export
+ELU <- function(alpha = 1) plain_module("ELU", lt_elu, alpha = check_number(alpha))
+
+#' @rdname plain-layers
+#' @export
+Softmax <- function(dim) plain_module("Softmax", lt_softmax, dim = check_whole(dim))
+
+#' @rdname plain-layers
+#' @export
+LogSoftmax <- function(dim) plain_module("LogSoftmax", lt_log_softmax, dim = check_whole(dim))
+
+#' @rdname plain-layers
+#' @export
+Identity <- function() plain_module("Identity", identity)
+
+#' @rdname plain-layers
+#' @export
+Flatten <- function(start_dim = 1, end_dim = -1) {
+  plain_module(
+    "Flatten", lt_flatten,
+    start_dim = check_whole(start_dim), end_dim = check_whole(end_dim)
+  )
+}
+
+#' @rdname plain-layers
+#' @export
+Upsample <- function(size = NULL, scale_factor = NULL, mode = "nearest", align_corners = FALSE) {
+  plain_module(
+    "Upsample", lt_interpolate,
+    size = size, scale_factor = scale_factor, mode = check_string(mode),
+    align_corners = check_flag(align_corners)
+  )
+}
+
+#' @rdname plain-layers
+#' @export
+PixelShuffle <- function(factor) {
+  plain_module("PixelShuffle", lt_pixel_shuffle, factor = check_whole(factor, min = 1))
+}
+
+#' @rdname plain-layers
+#' @export
+Dropout <- function(p = 0.5) {
+  forward <- function(self, x) lt_dropout(x, self$p, self$training)
+  Module(p = check_number(p, 0, 1), forward = forward, name = "Dropout")
+}

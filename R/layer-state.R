@@ -1,0 +1,54 @@
+# What a module's methods do to its tensors.
+
+set_training <- function(module, mode) {
+  assign("training", mode, environment(module))
+  for (inner in submodules(module)) set_training(inner, mode)
+  invisible(module)
+}
+
+clear_gradients <- function(tensors) {
+  for (x in tensors) native_set_grad(x, NULL)
+}
+
+convert_module <- function(module, dtype) {
+  with_no_grad(for (x in Filter(is_floating, module_tensors(module))) {
+    converted <- lt_to(x, dtype)
+    if (!is_floating(converted)) stop_argument(dtype, "dtype", "a floating point type")
+    if (!identical(converted, x)) native_assign(x, converted)
+  })
+  invisible(module)
+}
+
+# Checks everything before it changes anything. Values that the module has no place for are allowed,
+# such as the classifier among an encoder's published weights.
+load_state <- function(module, values, source = "`values`", complain = stop_value) {
+  if (!is.list(values)) stop_argument(values, "values", "a named list of tensors")
+  tensors <- module_tensors(module)
+  absent <- setdiff(names(tensors), names(values))
+  if (length(absent) > 0L) {
+    complain("{source} lacks {length(absent)} of the module's tensors, first {.val {absent[[1]]}}.")
+  }
+  values <- Map(function(x, name) {
+    value <- tensor(values[[name]], x$dtype)
+    if (!identical(value$shape, x$shape)) {
+      complain("{.val {name}} must be {format(x)}, but in {source} it is {format(value)}.")
+    }
+    value
+  }, tensors, names(tensors))
+  suspendInterrupts(with_no_grad(Map(native_assign, tensors, values)))
+  invisible(module)
+}
+
+# A module with the same values, which can be trained apart from the first.
+copy_module <- function(x) {
+  if (is_module(x)) {
+    state <- environment(x)
+    new_module(copy_module(state$fields), state$forward, state$name, state$training)
+  } else if (is_tensor(x)) {
+    if (native_is_variable(x)) Parameter(x) else lt_detach(x)
+  } else if (rlang::is_bare_list(x)) {
+    lapply(x, copy_module)
+  } else {
+    x
+  }
+}

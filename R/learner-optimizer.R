@@ -1,0 +1,135 @@
+#' Optimizers
+#'
+#' These have PyTorch's meaning and defaults. `$step()` moves every parameter that has a gradient
+#' and requires one, and `$zero_grad()` clears the gradients. The settings are fields that can be
+#' changed between steps, as in `opt$lr <- 0.01`.
+#'
+#' @param params A list of tensors that require gradients, such as [parameters()] gives.
+#' @param lr The learning rate: one number, or one for each parameter.
+#' @param betas Two numbers below 1: how slowly the averages of the gradient and of its square move.
+#' @param eps One number, added to the denominator.
+#' @param weight_decay One number, or one for each parameter. AdamW shrinks the weights by it
+#'   directly, and SGD adds it to the gradient.
+#' @param momentum One number from 0 to 1.
+#' @param nesterov `TRUE` for Nesterov's momentum.
+#' @return An optimizer.
+#' @examples
+#' model <- Linear(1, 1)
+#' opt <- AdamW(parameters(model), lr = 0.1)
+#' x <- tensor(matrix(1:4 / 4))
+#' for (i in 1:50) {
+#'   loss <- lt_mse_loss(model(x), 2 * x + 1)
+#'   loss$backward()
+#'   opt$step()
+#'   opt$zero_grad()
+#' }
+#' loss$item()
+#' @export
+AdamW <- function(params, lr = 1e-3, betas = c(0.9, 0.999), eps = 1e-8, weight_decay = 0.01) {
+  opt <- new_optimizer(
+    "AdamW", params, adamw_settings, adamw_step,
+    lr = lr, betas = betas, eps = eps, weight_decay = weight_decay
+  )
+  opt$averages <- lapply(opt$params, lt_zeros_like)
+  opt$square_averages <- lapply(opt$params, lt_zeros_like)
+  opt
+}
+
+#' @rdname AdamW
+#' @export
+SGD <- function(params, lr = 1e-3, momentum = 0, weight_decay = 0, nesterov = FALSE) {
+  opt <- new_optimizer(
+    "SGD", params, sgd_settings, sgd_step,
+    lr = lr, momentum = momentum, weight_decay = weight_decay, nesterov = nesterov
+  )
+  opt$velocities <- lapply(opt$params, lt_zeros_like)
+  opt
+}
+
+check_parameters <- function(params) {
+  if (is_tensor(params)) params <- list(params)
+  if (is_module(params)) params <- parameters(params)
+  trainable <- function(x) is_tensor(x) && native_is_variable(x)
+  if (!is.list(params) || length(params) == 0L || !all(vapply(params, trainable, logical(1)))) {
+    stop_argument(params, "params", "a list of tensors made with `requires_grad = TRUE`")
+  }
+  if (anyDuplicated(addresses(params))) stop_value("{.arg params} lists a tensor twice.")
+  params
+}
+
+# `read` checks the settings and gives them as a matrix with a row for each parameter.
+new_optimizer <- function(.name, .params, .read, .update, ...) {
+  opt <- rlang::env(emptyenv(), name = .name, params = check_parameters(.params), ...)
+  opt$steps <- numeric(length(opt$params))
+  .read(opt)
+  force(.update)
+  opt$zero_grad <- function() invisible(clear_gradients(opt$params))
+  opt$step <- function() {
+    moving <- vapply(opt$params, function(x) native_has_grad(x) && x$requires_grad, logical(1))
+    settings <- .read(opt)
+    suspendInterrupts({
+      .update(opt, which(moving), settings)
+      opt$steps <- opt$steps + moving
+    })
+    native_tidy()
+  }
+  structure(opt, class = "lazytorch_optimizer")
+}
+
+for_each_parameter <- function(opt, name) {
+  value <- opt[[name]]
+  if (length(value) == 1L) value <- check_number(value, min = 0, arg = name)
+  counts <- c(1L, length(opt$params))
+  if (!is.numeric(value) || !length(value) %in% counts || !all(is.finite(value) & value >= 0)) {
+    stop_argument(value, name, "one number of at least 0, or one for each parameter")
+  }
+  rep_len(value, length(opt$params))
+}
+
+adamw_settings <- function(opt) {
+  betas <- unlist(opt$betas)
+  if (!is.numeric(betas) || length(betas) != 2L || !isTRUE(all(betas >= 0 & betas < 1))) {
+    stop_argument(opt$betas, "betas", "two numbers of at least 0 and below 1")
+  }
+  cbind(
+    for_each_parameter(opt, "lr"), betas[[1]], betas[[2]], for_each_parameter(opt, "eps"),
+    for_each_parameter(opt, "weight_decay"), opt$steps + 1
+  )
+}
+
+adamw_step <- function(opt, moving, settings) {
+  native_adamw(
+    opt$params[moving], opt$averages[moving], opt$square_averages[moving],
+    settings[moving, , drop = FALSE]
+  )
+}
+
+sgd_settings <- function(opt) {
+  cbind(
+    lr = for_each_parameter(opt, "lr"), weight_decay = for_each_parameter(opt, "weight_decay"),
+    momentum = check_number(opt$momentum, 0, 1, arg = "momentum"),
+    nesterov = check_flag(opt$nesterov, "nesterov")
+  )
+}
+
+sgd_step <- function(opt, moving, settings) {
+  with_no_grad(for (i in moving) {
+    s <- as.list(settings[i, ])
+    weight <- opt$params[[i]]
+    direction <- if (s$weight_decay > 0) weight$grad + s$weight_decay * weight else weight$grad
+    if (s$momentum > 0) {
+      velocity <- opt$velocities[[i]]
+      native_assign(velocity, s$momentum * velocity + direction)
+      direction <- if (s$nesterov) direction + s$momentum * velocity else velocity
+    }
+    weight$sub_(s$lr * direction)
+  })
+  native_evaluate(c(opt$params[moving], opt$velocities[moving]))
+}
+
+#' @export
+print.lazytorch_optimizer <- function(x, ...) {
+  rates <- paste(unique(format(range(x$lr))), collapse = " to ")
+  cat("<", x$name, " on ", length(x$params), " tensors, lr ", rates, ">\n", sep = "")
+  invisible(x)
+}

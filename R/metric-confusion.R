@@ -1,0 +1,85 @@
+# The number of classes, where the input holds ids and so does not say.
+class_count <- function(input, target, void) {
+  codes <- attr(target, "codes") %||% attr(input, "codes")
+  if (!is.null(codes) || length(target) == 0) {
+    return(max(length(codes), 1L))
+  }
+  ids <- lt_cat(list(lt_flatten(input), lt_flatten(target)))$long()
+  for (id in void) ids <- lt_masked_fill(ids, ids == id, 0)
+  max(lt_amax(ids)$item(), 0) + 1
+}
+
+# An R array or a tensor, as scores or as ids. Only scores have an axis more than the target.
+as_prediction <- function(input, target) {
+  if (is_tensor(input)) {
+    return(input)
+  }
+  if (!is.numeric(input) && !is.logical(input)) stop_argument(input, "input", "a tensor or an array")
+  same_shape <- identical(dim(input) %||% length(input), target$shape)
+  if (same_shape) as_ids(input) else tensor(input, "float64")
+}
+
+# The table that confusion.h describes, with the attributes `void` and `codes`.
+confusion_counts <- function(input, target, void) {
+  void <- void_ids(void, target)
+  target <- as_ids(target)
+  input <- as_prediction(input, target)
+  if (is_floating(input) && identical(input$shape, target$shape)) {
+    stop_value(
+      "{.arg input} has the shape of {.arg target}, so it must hold class ids, not {input$dtype}.",
+      i = "Scores need an axis of classes after the batch axis. For ids, use {.code $long()}."
+    )
+  }
+  pixel_axes <- input$ndim - is_floating(input)
+  ids <- without_channel(target, pixel_axes)
+  classes <- if (!is_floating(input)) class_count(input, ids, void)
+  counts <- op("confusion", list(input, ids), void = void, classes = classes)
+  side <- counts$shape[[1]]
+  codes <- attr(target, "codes") %||% attr(input, "codes")
+  structure(
+    matrix(as.double(counts), side),
+    void = void, codes = if (length(codes) == side - 1L) codes
+  )
+}
+
+# Warns and gives FALSE if no score can be had from `counts`.
+is_scorable <- function(counts) {
+  nans <- counts[[length(counts)]]
+  if (nans > 0) {
+    warn_kind("nan", "{nans} pixel{?s} {?has/have} NaN scores, and so no predicted class.")
+  } else if (sum(counts) == 0) {
+    warn_kind("all_void", "Every pixel is void, so there is nothing to score.")
+  }
+  nans == 0 && sum(counts) > 0
+}
+
+# For each class that is not void: its hits, its true pixels and its predicted pixels.
+class_totals <- function(counts) {
+  ids <- setdiff(seq_len(nrow(counts) - 1L) - 1L, attr(counts, "void"))
+  list(
+    id = ids, name = as.character(attr(counts, "codes")[ids + 1L] %||% ids),
+    hits = diag(counts)[ids + 1L], truth = rowSums(counts)[ids + 1L],
+    predicted = colSums(counts)[ids + 1L]
+  )
+}
+
+#' Count each pair of true and predicted class
+#'
+#' @inheritParams masked_accuracy
+#' @return A square numeric matrix with a row for each true class and a column for each predicted
+#'   one, named by the codes or the ids. Void pixels are left out, so a void class's row is zero.
+#'   So are pixels with NaN scores, with a warning, and those predicted as a void id that lies
+#'   outside the classes.
+#' @examples
+#' target <- TensorMask(c(0, 0, 1, 1, 2), c("Sky", "Road", "Void"))
+#' confusion_matrix(c(0, 1, 1, 1, 0), target)
+#' @export
+confusion_matrix <- function(input, target, void = NA) {
+  counts <- confusion_counts(input, target, void)
+  is_scorable(counts)
+  classes <- seq_len(nrow(counts) - 1L)
+  names <- as.character(attr(counts, "codes") %||% (classes - 1L))
+  table <- counts[classes, classes, drop = FALSE]
+  dimnames(table) <- list(target = names, predicted = names)
+  table
+}

@@ -1,0 +1,112 @@
+resnet_conv <- function(inputs, outputs, size, stride = 1) {
+  conv <- Conv2d(inputs, outputs, size, stride, padding = size %/% 2, bias = FALSE)
+  conv$weight <- he_normal(conv$weight$shape, fan = outputs * size^2)
+  conv
+}
+
+resnet_shortcut <- function(inputs, outputs, stride) {
+  if (inputs == outputs && stride == 1) {
+    return(identity)
+  }
+  Sequential(resnet_conv(inputs, outputs, 1, stride), BatchNorm2d(outputs))
+}
+
+# With a last weight of 0 a block starts as its shortcut, which speeds up training from scratch.
+closing_norm <- function(channels) {
+  norm <- BatchNorm2d(channels)
+  norm$weight <- 0
+  norm
+}
+
+basic_block <- function(inputs, outputs, stride) {
+  Module(
+    conv1 = resnet_conv(inputs, outputs, 3, stride), bn1 = BatchNorm2d(outputs),
+    conv2 = resnet_conv(outputs, outputs, 3), bn2 = closing_norm(outputs),
+    downsample = resnet_shortcut(inputs, outputs, stride),
+    name = "BasicBlock",
+    forward = function(self, x) {
+      y <- lt_relu(self$bn1(self$conv1(x)))
+      lt_relu(self$bn2(self$conv2(y)) + self$downsample(x))
+    }
+  )
+}
+
+bottleneck_block <- function(inputs, outputs, stride) {
+  width <- outputs / 4
+  Module(
+    conv1 = resnet_conv(inputs, width, 1), bn1 = BatchNorm2d(width),
+    conv2 = resnet_conv(width, width, 3, stride), bn2 = BatchNorm2d(width),
+    conv3 = resnet_conv(width, outputs, 1), bn3 = closing_norm(outputs),
+    downsample = resnet_shortcut(inputs, outputs, stride),
+    name = "Bottleneck",
+    forward = function(self, x) {
+      y <- lt_relu(self$bn1(self$conv1(x)))
+      y <- lt_relu(self$bn2(self$conv2(y)))
+      lt_relu(self$bn3(self$conv3(y)) + self$downsample(x))
+    }
+  )
+}
+
+forward_resnet <- function(self, x, all = FALSE) {
+  features <- list(lt_relu(self$bn1(self$conv1(x))))
+  x <- lt_max_pool2d(features[[1]], 3, stride = 2, padding = 1)
+  for (layer in list(self$layer1, self$layer2, self$layer3, self$layer4)) {
+    x <- layer(x)
+    features <- c(features, x)
+  }
+  if (check_flag(all)) features else x
+}
+
+# Fields are named as in the published weights.
+resnet <- function(depth, pretrained) {
+  if (!rlang::is_bool(pretrained) && !rlang::is_string(pretrained)) {
+    stop_argument(pretrained, "pretrained", "TRUE, FALSE or the path of a safetensors file")
+  }
+  block <- if (depth < 50) basic_block else bottleneck_block
+  channels <- c(64, c(64, 128, 256, 512) * if (depth < 50) 1 else 4)
+  counts <- if (depth == 18) c(2, 2, 2, 2) else c(3, 4, 6, 3)
+  layers <- lapply(1:4, function(i) {
+    first <- block(channels[[i]], channels[[i + 1]], stride = min(i, 2))
+    rest <- replicate(counts[[i]] - 1, block(channels[[i + 1]], channels[[i + 1]], 1), FALSE)
+    Sequential(first, !!!rest)
+  })
+  encoder <- Module(
+    conv1 = resnet_conv(3, 64, 7, 2), bn1 = BatchNorm2d(64),
+    !!!stats::setNames(layers, paste0("layer", 1:4)),
+    channels = channels, depth = depth, pretrained = !isFALSE(pretrained),
+    forward = forward_resnet, name = "ResNet"
+  )
+  if (isFALSE(pretrained)) {
+    return(encoder)
+  }
+  path <- if (isTRUE(pretrained)) fetch_weights(paste0("resnet", depth, ".a1_in1k")) else pretrained
+  load_state(encoder, read_safetensors(path), source = path, complain = stop_file)
+  encoder
+}
+
+#' ResNet encoders
+#'
+#' The convolutional part of a ResNet, for [unet_learner()]. Called on a batch, an encoder gives its
+#' last feature map, or with `all = TRUE` a list of the five maps from 1/2 to 1/32 of the size.
+#'
+#' The pretrained weights are timm's, from ImageNet (`timm/resnet34.a1_in1k` and so on, under the
+#' Apache 2.0 licence). They are fetched once from huggingface.co, or from the mirror that the
+#' variable `HF_ENDPOINT` names, and kept in `tools::R_user_dir("lazytorch", "cache")`.
+#'
+#' @param pretrained `TRUE` for ImageNet weights, `FALSE` for random ones, or the path of a
+#'   safetensors file with torchvision's or timm's names. The option `lazytorch.pretrained` sets the
+#'   default.
+#' @return A [module][Module()].
+#' @examples
+#' encoder <- resnet18(pretrained = FALSE)
+#' encoder(lt_randn(c(2, 3, 64, 64)))$shape
+#' @export
+resnet34 <- function(pretrained = getOption("lazytorch.pretrained", TRUE)) resnet(34, pretrained)
+
+#' @rdname resnet34
+#' @export
+resnet18 <- function(pretrained = getOption("lazytorch.pretrained", TRUE)) resnet(18, pretrained)
+
+#' @rdname resnet34
+#' @export
+resnet50 <- function(pretrained = getOption("lazytorch.pretrained", TRUE)) resnet(50, pretrained)

@@ -1,0 +1,76 @@
+#' A U-Net
+#'
+#' The model that [unet_learner()] trains. It takes a batch of images of any size and gives class
+#' scores of the same size.
+#'
+#' The `"light"` decoder narrows each of the encoder's maps with a 1x1 convolution, adds it to the
+#' upsampled coarser map, and refines the sum with one 3x3 convolution. It scores the classes at
+#' half the image's size and upsamples the scores. The `"fastai"` decoder is fastai's `DynamicUnet`
+#' with its defaults, layer for layer, and takes about ten times the arithmetic.
+#'
+#' @param encoder A module from [resnet34()] or its siblings. The model uses it, not a copy.
+#' @param n_out One whole number: how many classes there are.
+#' @param decoder `"light"` or `"fastai"`.
+#' @return A [module][Module()] with the fields `$encoder` and `$decoder`.
+#' @examples
+#' model <- Unet(resnet18(pretrained = FALSE), n_out = 5)
+#' model(lt_randn(c(2, 3, 45, 70)))$shape
+#' @export
+Unet <- function(encoder, n_out, decoder = "light") {
+  check_encoder(encoder)
+  make_decoder <- switch(check_choice(decoder, c("light", "fastai")),
+    light = light_decoder,
+    fastai = fastai_decoder
+  )
+  Module(
+    encoder = encoder, decoder = make_decoder(encoder$channels, check_whole(n_out, min = 1)),
+    forward = forward_unet, name = "Unet"
+  )
+}
+
+forward_unet <- function(self, x) {
+  x <- lt_to(x, self$encoder$conv1$weight$dtype)
+  self$decoder(self$encoder(x, all = TRUE), x)
+}
+
+check_encoder <- function(x, arg = rlang::caller_arg(x)) {
+  if (!is_module(x) || environment(x)$name != "ResNet") {
+    stop_argument(x, arg, "an encoder such as `resnet34()`")
+  }
+  x
+}
+
+resized_like <- function(x, other, mode) {
+  size <- other$shape[3:4]
+  if (identical(x$shape[3:4], size)) x else lt_interpolate(x, size, mode = mode)
+}
+
+conv_norm <- function(inputs, outputs, size) {
+  Sequential(Conv2d(inputs, outputs, size, padding = size %/% 2, bias = FALSE), BatchNorm2d(outputs))
+}
+
+light_stage <- function(skip_channels, width, outputs) {
+  Module(
+    lateral = conv_norm(skip_channels, width, 1), refine = conv_norm(width, outputs, 3),
+    name = "LightStage",
+    forward = function(self, x, skip) {
+      merged <- self$lateral(skip) + resized_like(x, skip, "bilinear")
+      lt_relu(self$refine(lt_relu(merged)))
+    }
+  )
+}
+
+light_decoder <- function(channels, n_out) {
+  widths <- c(128, 128, 64, 32, 32)
+  Module(
+    top = conv_norm(channels[[5]], widths[[1]], 1),
+    stages = lapply(1:4, function(i) light_stage(channels[[5 - i]], widths[[i]], widths[[i + 1]])),
+    head = Conv2d(widths[[5]], n_out, 1),
+    name = "LightDecoder",
+    forward = function(self, features, images) {
+      x <- self$top(features[[5]])
+      for (i in 1:4) x <- self$stages[[i]](x, features[[5 - i]])
+      resized_like(self$head(x), images, "bilinear")
+    }
+  )
+}
