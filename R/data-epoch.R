@@ -1,0 +1,144 @@
+# A plan is plain data: files, labels, transforms and batch size. An epoch is a plan and a random
+# key, which between them decide every batch. Its native half is only a cache, opened when needed,
+# so an epoch survives saveRDS() and fork.
+
+prefetched_batches <- 2L
+
+is_random <- function(plan) {
+  draws_crops <- !is.null(plan$transforms$resize) && plan$transforms$resize$method != "squish"
+  plan$training && (plan$shuffle || draws_crops || !is.null(plan$transforms$augment))
+}
+
+new_epoch <- function(plan) {
+  rlang::new_environment(list(plan = plan, key = if (is_random(plan)) random_key() else 0))
+}
+
+take_batch <- function(epoch, i, ahead = prefetched_batches) {
+  plan <- epoch$plan
+  if (!native_epoch_is_open(epoch$native)) {
+    native_plan <- plan
+    native_plan$labels <- native_labels(plan$labels)
+    epoch$native <- native_open_epoch(native_plan, epoch$key)
+  }
+  if (identical(plan$num_workers, 0L)) ahead <- 0L
+  threads <- if (is.null(plan$num_workers)) 0L else max(plan$num_workers, 1L)
+  batch <- native_take_batch(epoch$native, i - 1L, ahead, threads)
+  if (i == plan$batches) native_close_epoch(epoch$native)
+  list(x = TensorImage(batch[[1]]), y = TensorMask(batch[[2]], plan$labels$codes, plan$labels$void))
+}
+
+# A feed remembers the epoch that `loader[[i]]` is in.
+new_feed <- function(plan) rlang::new_environment(list(plan = plan))
+
+# `for` ignores methods and walks the underlying list, so that list holds a placeholder for each
+# batch. They share a pass, which has an epoch of its own and keeps only the latest batch.
+new_loader <- function(feed) {
+  pass <- rlang::new_environment(list(plan = feed$plan, index = 0L))
+  placeholder <- function(i) `class<-`(list(pass, i), "lazytorch_batch")
+  structure(
+    lapply(seq_len(feed$plan$batches), placeholder),
+    feed = feed, pass = pass, class = "DataLoader"
+  )
+}
+
+#' @export
+`[[.DataLoader` <- function(x, i, ...) {
+  if (is.character(i)) {
+    return(loader_field(x, i))
+  }
+  feed <- attr(x, "feed")
+  i <- check_whole(i)
+  if (i < 1L || i > length(x)) stop_shape("There is no batch {i}: the loader has {length(x)}.")
+  if (i == 1L || is.null(feed$epoch)) {
+    native_close_epoch(feed$epoch$native)
+    feed$epoch <- new_epoch(feed$plan)
+  }
+  take_batch(feed$epoch, i)
+}
+
+#' @export
+`$.DataLoader` <- function(x, name) loader_field(x, name)
+
+loader_field <- function(loader, name) {
+  plan <- attr(loader, "feed")$plan
+  switch(check_choice(name, c("items", "masks", "n", "bs", "vocab"), "A field of a loader"),
+    items = as_path(plan$images),
+    masks = as_path(plan$masks),
+    n = length(plan$images),
+    bs = plan$bs,
+    vocab = plan$labels$codes
+  )
+}
+
+#' @export
+`[.DataLoader` <- function(x, ...) {
+  # Now rather than at first use, so that the children of mclapply() share one epoch.
+  pass_epoch(attr(x, "pass"))
+  unclass(x)[...]
+}
+
+#' @export
+format.DataLoader <- function(x, ...) {
+  cli::pluralize("{x$n} image{?s}, {length(x)} batch{?es} of up to {x$bs}")
+}
+
+#' @export
+print.DataLoader <- function(x, ...) {
+  writeLines(paste("<DataLoader>", format(x)))
+  invisible(x)
+}
+
+#' @importFrom utils str
+#' @export
+str.DataLoader <- function(object, ...) print(object)
+
+pass_epoch <- function(pass) {
+  pass$epoch <- pass$epoch %||% new_epoch(pass$plan)
+  pass$epoch
+}
+
+#' @export
+as.list.lazytorch_batch <- function(x, ...) {
+  pass <- .subset2(x, 1L)
+  i <- .subset2(x, 2L)
+  if (i != pass$index) {
+    # Going back is either a second loop, which wants a new epoch, or a look at an earlier batch,
+    # which wants the old one. There is no telling which.
+    if (i < pass$index && is_random(pass$plan)) {
+      stop_value(
+        "This training loader has already gone past batch {i}.",
+        i = "Write `for (b in dls$train)` for each epoch, not a loop over a saved copy.",
+        i = "To keep a batch for later, keep `as.list(b)`."
+      )
+    }
+    pass$batch <- take_batch(pass_epoch(pass), i)
+    pass$index <- i
+  }
+  pass$batch
+}
+
+#' @export
+`[[.lazytorch_batch` <- function(x, i, ...) as.list(x)[[i]]
+
+#' @export
+`$.lazytorch_batch` <- function(x, name) as.list(x)[[name]]
+
+#' @export
+`[.lazytorch_batch` <- function(x, ...) as.list(x)[...]
+
+#' @export
+`[[<-.lazytorch_batch` <- function(x, i, value) `[[<-`(as.list(x), i, value)
+
+#' @export
+`$<-.lazytorch_batch` <- function(x, name, value) { # nolint: object_name_linter.
+  `[[<-`(as.list(x), name, value)
+}
+
+#' @export
+names.lazytorch_batch <- function(x) c("x", "y")
+
+#' @export
+print.lazytorch_batch <- function(x, ...) {
+  print(as.list(x), ...)
+  invisible(x)
+}

@@ -1,0 +1,80 @@
+# Formats that are not read are listed too: an error that names one beats leaving it out unnoticed.
+image_extensions <- c(
+  "png", "jpg", "jpeg", "jpe", "jfif", "tif", "tiff", "bmp", "gif", "webp", "heic", "avif", "jp2"
+)
+
+#' Find image files
+#'
+#' Lists the files whose extension, in upper or lower case, is that of an image. Hidden files and
+#' folders are skipped. The order is the same in every locale, so a seed gives the same split on
+#' every machine.
+#'
+#' The result is a character vector whose parts can be had with `$`. For `"images/a.png"`, `$name`
+#' is `"a.png"`, `$stem` is `"a"`, `$suffix` is `".png"` and `$parent` is `"images"`, itself a path.
+#'
+#' @param path A string: the folder.
+#' @param recurse `TRUE` or `FALSE`: whether to look in sub-folders.
+#' @param folders A character vector of the sub-folders to look in, or `NULL` for all of `path`.
+#' @returns A character vector of class `lazytorch_path`.
+#' @examples
+#' files <- get_image_files(file.path(street_scenes(tempfile(), n = 3), "images"))
+#' files$stem
+#' @export
+get_image_files <- function(path, recurse = TRUE, folders = NULL) {
+  root <- sub("(.)/+$", "\\1", path.expand(check_string(path)))
+  check_flag(recurse)
+  if (!is.null(folders)) {
+    if (!is.character(folders)) stop_argument(folders, "folders", "a character vector")
+    root <- file.path(root, unique(folders))
+  }
+  absent <- root[!dir.exists(root)]
+  if (length(absent) > 0L) stop_file("There is no folder '{absent[[1]]}'.")
+  files <- list.files(root, recursive = recurse, full.names = TRUE)
+  pattern <- paste0("[.](", paste(image_extensions, collapse = "|"), ")$")
+  files <- files[grepl(pattern, files, ignore.case = TRUE, useBytes = TRUE) & !dir.exists(files)]
+  as_path(files[order(as_utf8(files), method = "radix")])
+}
+
+as_path <- function(x) structure(as.character(x), class = c("lazytorch_path", "character"))
+
+#' @export
+`$.lazytorch_path` <- function(x, name) {
+  path <- as.character(x)
+  stem <- function() sub("(.)[.][^.]+$", "\\1", basename(path))
+  switch(name,
+    name = basename(path),
+    stem = stem(),
+    suffix = substring(basename(path), nchar(stem()) + 1L),
+    parent = as_path(dirname(path)),
+    stop_value("A path has `$name`, `$stem`, `$suffix` and `$parent`, but no `${name}`.")
+  )
+}
+
+#' @export
+`[.lazytorch_path` <- function(x, ...) as_path(unclass(x)[...])
+
+#' @export
+`[[.lazytorch_path` <- function(x, ...) as_path(unclass(x)[[...]])
+
+#' @export
+as.list.lazytorch_path <- function(x, ...) lapply(as.character(x), as_path)
+
+#' @export
+print.lazytorch_path <- function(x, ...) {
+  print(as.character(x), ...)
+  invisible(x)
+}
+
+# Unaffected by a later setwd(). Links are kept, so that errors show the names that the user knows.
+absolute_path <- function(path) {
+  path <- path.expand(as.character(path))
+  relative <- !startsWith(path, "/")
+  path[relative] <- file.path(getwd(), path[relative])
+  path
+}
+
+# "'a', 'b', 'c' and 4 more"
+list_some <- function(names) {
+  shown <- toString(paste0("'", utils::head(names, 3L), "'"))
+  if (length(names) > 3L) paste(shown, "and", length(names) - 3L, "more") else shown
+}

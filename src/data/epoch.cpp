@@ -1,0 +1,157 @@
+#include "data/epoch.h"
+
+#include <algorithm>
+#include <numeric>
+#include <system_error>
+#include <utility>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "data/resample.h"
+
+namespace lt::data {
+namespace {
+
+constexpr std::uint64_t kOrderStream = 0;
+constexpr std::uint64_t kAugmentationStream = 1;
+
+std::vector<std::size_t> order_of(const EpochPlan& plan) {
+  std::vector<std::size_t> order(plan.items.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (plan.shuffle) {
+    // Not std::shuffle, whose result differs between standard libraries.
+    const RandomStream random = RandomStream(plan.key).child(kOrderStream);
+    std::ranges::sort(order, {}, [&](std::size_t item) { return random.bits(item); });
+  }
+  return order;
+}
+
+}  // namespace
+
+Epoch::Epoch(EpochPlan plan) : plan_(std::move(plan)), order_(order_of(plan_)) {}
+
+Epoch::~Epoch() {
+  {
+    const std::scoped_lock lock(mutex_);
+    slots_.clear();
+  }
+  for (const auto& worker : workers_) worker->thread.join();
+}
+
+void Epoch::request(std::size_t index, std::size_t ahead, int threads) {
+  if (index >= plan_.batches || index * plan_.batch_size >= order_.size()) {
+    fail(ErrorKind::shape, "There is no batch {} in an epoch of {}.", index + 1, plan_.batches);
+  }
+  const std::size_t last = std::min(index + ahead, plan_.batches - 1);
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(slots_, [&](const auto& slot) { return slot.first < index || slot.first > last; });
+  std::size_t waiting = 0;
+  for (std::size_t i = index; i <= last; ++i) {
+    if (!slots_.contains(i)) {
+      auto slot = std::make_shared<Slot>();
+      slot->first = i * plan_.batch_size;
+      slot->batch.samples = std::min(plan_.batch_size, order_.size() - slot->first);
+      slot->outcomes.resize(slot->batch.samples);
+      slots_.emplace(i, std::move(slot));
+    }
+    waiting += slots_[i]->batch.samples - slots_[i]->started;
+  }
+  hire(std::min<std::size_t>(waiting, std::max(threads, 1)));
+}
+
+// The caller holds the lock. A worker that is done has let go of it for good, so can be joined.
+void Epoch::hire(std::size_t threads) {
+  for (const auto& worker : workers_) {
+    if (worker->done) worker->thread.join();
+  }
+  std::erase_if(workers_, [](const auto& worker) { return worker->done; });
+  workers_.reserve(threads);
+  while (workers_.size() < threads) {
+    auto worker = std::make_unique<Worker>();
+    try {
+      worker->thread = std::thread(&Epoch::work, this, std::ref(*worker));
+    } catch (const std::system_error& error) {
+      if (!workers_.empty()) return;
+      fail(ErrorKind::memory, "Can't start a thread to load images: {}.", error.what());
+    }
+    workers_.push_back(std::move(worker));
+  }
+}
+
+void Epoch::work(Worker& worker) {
+  const auto has_work = [](const auto& slot) {
+    return slot.second->started < slot.second->batch.samples;
+  };
+  std::unique_lock lock(mutex_);
+  for (auto next = std::ranges::find_if(slots_, has_work); next != slots_.end();
+       next = std::ranges::find_if(slots_, has_work)) {
+    const std::shared_ptr<Slot> slot = next->second;
+    const std::size_t sample = slot->started++;
+    lock.unlock();
+    try {
+      slot->outcomes[sample].size = load(*slot, sample);
+    } catch (...) {
+      slot->outcomes[sample].error = std::current_exception();
+    }
+    lock.lock();
+    if (++slot->finished == slot->batch.samples) batch_finished_.notify_one();
+  }
+  worker.done = true;
+}
+
+Size Epoch::load(Slot& slot, std::size_t sample) {
+  const auto [image, mask] = read_sample(plan_.items[order_[slot.first + sample]], plan_.labels);
+  const Transforms& transforms = plan_.transforms;
+  const RandomStream random = RandomStream(plan_.key)
+                                  .child(kAugmentationStream)
+                                  .child(slot.first + (transforms.augmentation.batch ? 0 : sample));
+  const View view = plan_.augment ? training_view(transforms, mask.size(), random)
+                                  : validation_view(transforms, mask.size());
+  const Size size = view.geometry.output;
+  Batch& batch = slot.batch;
+  {
+    // Without a resize, the size is not known until a file has been read.
+    const std::scoped_lock lock(mutex_);
+    if (!batch.masks) {
+      batch.images = allocate_bytes(batch.samples * size.pixels() * kChannels * sizeof(float));
+      batch.masks = allocate_bytes(batch.samples * size.pixels() * sizeof(std::int64_t));
+      batch.size = size;
+    }
+    if (size != batch.size) return size;
+  }
+  const std::size_t offset = sample * size.pixels();
+  render(image, view, transforms, static_cast<float*>(batch.images.get()) + offset * kChannels);
+  resample(mask, view.geometry, plan_.labels.padding_id,
+           static_cast<std::int64_t*>(batch.masks.get()) + offset);
+  return size;
+}
+
+std::optional<Batch> Epoch::take(std::size_t index, std::chrono::milliseconds patience) {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<Slot> slot = slots_.at(index);
+  if (!batch_finished_.wait_for(lock, patience,
+                                [&] { return slot->finished == slot->batch.samples; })) {
+    return std::nullopt;
+  }
+  slots_.erase(index);
+  check(*slot);
+  return std::move(slot->batch);
+}
+
+// In the batch's order, so that the error does not depend on which thread came first.
+void Epoch::check(const Slot& slot) const {
+  const auto file = [&](std::size_t i) { return plan_.items[order_[slot.first + i]].image; };
+  for (std::size_t i = 0; i < slot.outcomes.size(); ++i) {
+    const auto& [size, error] = slot.outcomes[i];
+    if (error) std::rethrow_exception(error);
+    const Size first = slot.outcomes[0].size;
+    if (size != first) {
+      fail(ErrorKind::shape,
+           "The images of a batch must have one size, but '{}' is {} x {} and '{}' is {} x {}.\n"
+           "Add a resize, such as `item_tfms = Resize(224)`.",
+           file(0), first.height, first.width, file(i), size.height, size.width);
+    }
+  }
+}
+
+}  // namespace lt::data

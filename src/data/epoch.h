@@ -1,0 +1,86 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <exception>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "data/dataset.h"
+#include "data/transforms.h"
+
+namespace lt::data {
+
+// All that decides an epoch's batches. Threads and prefetching have no part in it.
+struct EpochPlan {
+  std::vector<Item> items;
+  Labels labels;
+  Transforms transforms;
+  std::size_t batch_size = 1;
+  std::size_t batches = 0;
+  bool shuffle = false;
+  bool augment = false;
+  std::uint64_t key = 0;
+};
+
+struct Batch {
+  std::size_t samples = 0;
+  Size size;
+  std::shared_ptr<void> images;  // float: samples x height x width x kChannels
+  std::shared_ptr<void> masks;   // int64: samples x height x width
+};
+
+// One pass over a dataset, loaded sample by sample on worker threads. One thread may call it.
+// Workers end when they run out of requested work, so an abandoned epoch holds no threads.
+class Epoch {
+ public:
+  explicit Epoch(EpochPlan plan);
+  Epoch(const Epoch&) = delete;
+  Epoch& operator=(const Epoch&) = delete;
+  // Waits for the samples being loaded, and no others.
+  ~Epoch();
+
+  // Starts on batch `index` and the `ahead` that follow it, and forgets any other.
+  void request(std::size_t index, std::size_t ahead, int threads);
+
+  // A requested batch, or nothing if it takes longer than `patience`. Throws the error of its first
+  // bad sample; the batch can then be requested again.
+  std::optional<Batch> take(std::size_t index, std::chrono::milliseconds patience);
+
+ private:
+  struct Outcome {
+    Size size;
+    std::exception_ptr error;
+  };
+  struct Slot {
+    std::size_t first = 0;  // its first sample's place in the epoch
+    std::size_t started = 0;
+    std::size_t finished = 0;
+    std::vector<Outcome> outcomes;
+    Batch batch;
+  };
+  struct Worker {
+    std::thread thread;
+    bool done = false;
+  };
+
+  void hire(std::size_t threads);
+  void work(Worker& worker);
+  Size load(Slot& slot, std::size_t sample);
+  void check(const Slot& slot) const;
+
+  const EpochPlan plan_;
+  const std::vector<std::size_t> order_;
+  std::mutex mutex_;
+  std::condition_variable batch_finished_;
+  // Shared with the workers, which may still be filling a batch that was forgotten.
+  std::map<std::size_t, std::shared_ptr<Slot>> slots_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+};
+
+}  // namespace lt::data

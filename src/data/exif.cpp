@@ -1,0 +1,57 @@
+#include "data/exif.h"
+
+#include <algorithm>
+#include <array>
+
+namespace lt::data {
+
+int exif_orientation(std::span<const std::uint8_t> segment) {
+  constexpr std::array<std::uint8_t, 6> kPrefix = {'E', 'x', 'i', 'f', 0, 0};
+  constexpr std::size_t kHeaderBytes = 8;
+  constexpr std::size_t kEntryBytes = 12;
+  constexpr std::size_t kOrientationTag = 0x0112;
+  constexpr std::size_t kTypeLong = 4;
+  if (segment.size() < kPrefix.size() + kHeaderBytes ||
+      !std::ranges::equal(segment.first(kPrefix.size()), kPrefix)) {
+    return 0;
+  }
+  const auto tiff = segment.subspan(kPrefix.size());
+  const bool big_endian = tiff[0] == 'M';
+  // Gives 0 past the end, which is neither a tag nor an orientation.
+  const auto number = [&](std::size_t at, std::size_t bytes) {
+    std::size_t value = 0;
+    if (at > tiff.size() || bytes > tiff.size() - at) return value;
+    for (std::size_t i = 0; i < bytes; ++i) {
+      value = value << 8U | tiff[at + (big_endian ? i : bytes - 1 - i)];
+    }
+    return value;
+  };
+  const std::size_t directory = number(4, 4);
+  const std::size_t entries = number(directory, 2);
+  for (std::size_t i = 0; i < entries; ++i) {
+    const std::size_t entry = directory + 2 + i * kEntryBytes;
+    if (number(entry, 2) != kOrientationTag) continue;
+    const std::size_t value = number(entry + 8, number(entry + 2, 2) == kTypeLong ? 4 : 2);
+    return value <= 8 ? static_cast<int>(value) : 0;
+  }
+  return 0;
+}
+
+Rgbx<std::uint8_t> turn_upright(Rgbx<std::uint8_t> stored, int orientation) {
+  if (orientation <= 1) return stored;
+  const bool transposed = orientation >= 5;
+  const bool from_right = orientation % 4 == 3 || orientation == 2 || orientation == 8;
+  const bool from_bottom = orientation % 4 == 3 || orientation == 4 || orientation == 6;
+  const auto [height, width] = stored.size();
+  Rgbx<std::uint8_t> upright(transposed ? Size{width, height} : stored.size());
+  for (int y = 0; y < height; ++y) {
+    const int row = from_bottom ? height - 1 - y : y;
+    for (int x = 0; x < width; ++x) {
+      const int column = from_right ? width - 1 - x : x;
+      std::copy_n(stored.at(row, column), 4, transposed ? upright.at(x, y) : upright.at(y, x));
+    }
+  }
+  return upright;
+}
+
+}  // namespace lt::data

@@ -1,0 +1,20 @@
+test_that("images are found in a fixed order, without hidden files", {
+  root <- withr::local_tempdir("my images")
+  for (folder in c("sub", ".cache", "folder.png")) dir.create(file.path(root, folder))
+  images <- c("B.JPG", "a b.png", "sub/c.jpeg", if (l10n_info()[["UTF-8"]]) "\u00e9t\u00e9.png")
+  file.create(file.path(root, c(images, "._a.png", ".cache/d.png", "notes.txt")))
+  expect_identical(as.character(get_image_files(paste0(root, "/"))), file.path(root, images))
+  expect_identical(get_image_files(root, recurse = FALSE)$name, images[-3])
+  expect_identical(get_image_files(root, folders = "sub")$name, "c.jpeg")
+  expect_error(get_image_files(file.path(root, "no")), "no folder", class = "lazytorch_error_file")
+})
+
+test_that("a path is a string with parts", {
+  path <- as_path(c("x.png", "data/site.1/a.b.PNG", "data/plain"))
+  expect_identical(path$stem, c("x", "a.b", "plain"))
+  expect_identical(path$suffix, c(".png", ".PNG", ""))
+  expect_identical(path[[2]]$parent$name, "site.1")
+  expect_identical(paste0(path[1], "!"), "x.png!")
+  expect_identical(as.character(data.frame(path)$path), as.character(path))
+  expect_error(path$size, "stem", class = "lazytorch_error_value")
+})

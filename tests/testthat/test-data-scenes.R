@@ -1,0 +1,21 @@
+test_that("scenes are repeatable, varied, and show every class", {
+  skip_if_not_installed("png")
+  read <- function(path, folder) lapply(get_image_files(file.path(path, folder)), png::readPNG)
+  path <- local_scenes(10, c(48, 64))
+  images <- read(path, "images")
+  expect_equal(dim(images[[1]]), c(48, 64, 3))
+  expect_length(unique(images), 10)
+  expect_identical(read(local_scenes(10, c(48, 64)), "images"), images)
+  codes <- read_codes(file.path(path, "codes.txt"))
+  expect_setequal(codes[round(unlist(read(path, "labels")) * 255) + 1], codes)
+  expect_identical(readLines(file.path(path, "valid.txt")), c("scene_0009.png", "scene_0010.png"))
+})
+
+test_that("earlier scenes are replaced, but other data is never touched", {
+  path <- local_scenes(5)
+  street_scenes(path, 2, 8)
+  expect_length(list.files(path, recursive = TRUE), 6)
+  file.create(file.path(path, "images", "mine.png"))
+  expect_error(street_scenes(path, 3), "other data", class = "lazytorch_error_file")
+  expect_length(list.files(path, recursive = TRUE), 7)
+})
