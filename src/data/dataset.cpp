@@ -12,6 +12,12 @@
 namespace lt::data {
 namespace {
 
+std::int32_t largest(std::span<const std::int32_t> values) {
+  std::int32_t result = 0;
+  for (const std::int32_t value : values) result = value > result ? value : result;
+  return result;
+}
+
 std::string advice(const std::set<std::int32_t>& strays, const Labels& labels) {
   const std::int32_t value = *strays.begin();
   if (strays.size() == 1 && value == labels.classes) {
@@ -32,10 +38,11 @@ std::string advice(const std::set<std::int32_t>& strays, const Labels& labels) {
 
 Mask read_checked_mask(const std::string& path, const Labels& labels) {
   Mask mask = read_mask(path);
-  if (labels.classes == 0) return mask;
+  const std::span values(mask.row(0), mask.size().pixels());
+  if (labels.classes == 0 || largest(values) < labels.classes) return mask;
   std::set<std::int32_t> strays;
   std::int32_t previous = 0;
-  for (const std::int32_t value : std::span(mask.row(0), mask.size().pixels())) {
+  for (const std::int32_t value : values) {
     if (value < labels.classes || value == previous) continue;
     previous = value;
     if (std::ranges::find(labels.void_ids, value) == labels.void_ids.end()) strays.insert(value);

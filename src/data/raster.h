@@ -6,6 +6,8 @@
 #include <memory>
 #include <variant>
 
+#include "base/memory.h"
+
 namespace lt::data {
 
 struct Size {
@@ -23,7 +25,8 @@ inline constexpr std::int64_t kMaxSide = std::int64_t{1} << 16U;
 inline constexpr std::int64_t kMaxPixels = std::int64_t{1} << 28U;
 
 // Rows of pixels, each of `Samples` values. They start uninitialised, so a file whose header
-// promises more than it holds touches no more memory than it fills.
+// promises more than it holds touches no more memory than it fills. The memory is the package's
+// own, since fresh pages from malloc for every file cost a fifth of the loader's time.
 template <typename T, std::size_t Samples>
 class Raster {
  public:
@@ -32,8 +35,7 @@ class Raster {
 
   explicit Raster(Size size)
       : size_(size),
-        // NOLINTNEXTLINE(*-avoid-c-arrays): a vector would fill the memory.
-        values_(std::make_unique_for_overwrite<T[]>((size.pixels() + kSlack) * Samples)) {
+        values_(static_cast<T*>(allocate_raw((size.pixels() + kSlack) * Samples * sizeof(T)))) {
     std::fill_n(row(size.height), kSlack * Samples, T{});
   }
 
@@ -48,8 +50,12 @@ class Raster {
     return (Size{y, size_.width}.pixels() + static_cast<std::size_t>(x)) * Samples;
   }
 
+  struct Free {
+    void operator()(T* values) const { free_raw(values); }
+  };
+
   Size size_;
-  std::unique_ptr<T[]> values_;  // NOLINT(*-avoid-c-arrays)
+  std::unique_ptr<T, Free> values_;
 };
 
 inline constexpr int kChannels = 3;

@@ -4,7 +4,6 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <limits>
 #include <vector>
 
 namespace lt::data {
@@ -16,82 +15,126 @@ using Floats = float __attribute__((vector_size(16)));
 using Ints = std::int32_t __attribute__((vector_size(16)));
 constexpr Floats kLaneIndex = {0, 1, 2, 3};
 
+Floats keep(Floats values, Ints where) {
+  return std::bit_cast<Floats>(std::bit_cast<Ints>(values) & where);
+}
+
+template <typename Lanes>
+Lanes at_least(Lanes values, Lanes low) {
+  return values > low ? values : low;
+}
+
+template <typename Lanes>
+Lanes at_most(Lanes values, Lanes high) {
+  return values < high ? values : high;
+}
+
+Ints truncated(Floats values) { return __builtin_convertvector(values, Ints); }
+Floats as_floats(Ints values) { return __builtin_convertvector(values, Floats); }
+
 // Ordered by how little of the file is left in the pixel.
 enum class Origin : std::uint8_t { file, border, zeros };
 
-struct Source {
-  double x;
-  double y;
-  Origin origin;
+// Where in the file four neighbouring output pixels come from.
+struct Sources {
+  Floats x;
+  Floats y;
+  std::array<Origin, kLanes> origin;
 };
 
-// Brings `position` within 0 to `length`.
-Origin fold(double& position, double length, PadMode mode) {
-  if (position >= 0 && position <= length) return Origin::file;
-  if (mode == PadMode::reflection) {
-    position = std::abs(position);
-    if (position > 2 * length) position = std::fmod(position, 2 * length);
-    if (position > length) position = 2 * length - position;
-    return Origin::file;
+// Brings `position` within the `length` that follows `start`.
+Origin fold(double& position, double start, double length, PadMode mode) {
+  double offset = position - start;
+  if (offset >= 0 && offset <= length) return Origin::file;
+  if (mode != PadMode::reflection) {
+    position = start + std::clamp(offset, 0.0, length);
+    return mode == PadMode::border ? Origin::border : Origin::zeros;
   }
-  position = std::clamp(position, 0.0, length);
-  return mode == PadMode::border ? Origin::border : Origin::zeros;
+  offset = std::abs(offset);
+  if (offset > 2 * length) offset = std::fmod(offset, 2 * length);
+  position = start + std::min(offset, 2 * length - offset);
+  return Origin::file;
 }
 
-// Follows output pixels to their place in the file, for images and masks alike.
+// Follows output pixels to their place in the file, for images and masks alike. Single precision
+// places them to about a hundredth of a pixel in the largest file, and exactly in a plain copy.
 class Tracer {
  public:
   Tracer(const Geometry& geometry, Size file)
-      : geometry_(geometry), file_(file), row_(geometry.output.width) {
-    const double half_width = geometry.window.width / 2;
-    const double half_height = geometry.window.height / 2;
+      : geometry_(geometry), file_(file), row_((geometry.output.width + kLanes - 1) / kLanes) {
+    const auto [left, top, width, height] = geometry.window;
     const double step_x = 2.0 / geometry.output.width;
     const double step_y = 2.0 / geometry.output.height;
-    map_ = Homography::scale_and_shift(half_width, half_height, half_width, half_height) *
+    map_ = Homography::scale_and_shift(width / 2, height / 2, left + width / 2, top + height / 2) *
            geometry.warp *
            Homography::scale_and_shift(step_x, step_y, step_x / 2 - 1, step_y / 2 - 1);
   }
 
-  const std::vector<Source>& row(int v) {
-    const Homography map = map_;
-    const Window window = geometry_.window;
-    double u = 0;
-    for (Source& source : row_) {
-      auto [x, y] = project(map, u++, v);
-      const Origin in_window = std::max(fold(x, window.width, geometry_.outside_window),
-                                        fold(y, window.height, geometry_.outside_window));
-      x += window.left;
-      y += window.top;
-      const Origin in_file = std::max(fold(x, file_.width, geometry_.outside_file),
-                                      fold(y, file_.height, geometry_.outside_file));
-      source = {x, y, std::max(in_window, in_file)};
+  // The last element may run past the row's end. Its lanes are valid places all the same.
+  const std::vector<Sources>& row(int v) {
+    const auto lanes = [](double value) { return Floats{} + static_cast<float>(value); };
+    const auto& m = map_.m;
+    const std::array step = {lanes(m[0]), lanes(m[3]), lanes(m[6])};
+    const std::array start = {lanes(m[1] * v + m[2]), lanes(m[4] * v + m[5]),
+                              lanes(m[7] * v + m[8])};
+    const Window& window = geometry_.window;
+    const Floats left = lanes(std::max(window.left, 0.0));
+    const Floats top = lanes(std::max(window.top, 0.0));
+    const Floats right = lanes(std::min<double>(window.left + window.width, file_.width));
+    const Floats bottom = lanes(std::min<double>(window.top + window.height, file_.height));
+    Floats u = kLaneIndex;
+    for (Sources& sources : row_) {
+      const Floats scale = 1 / at_least(step[2] * u + start[2], lanes(kNearestToHorizon));
+      const Floats x = (step[0] * u + start[0]) * scale;
+      const Floats y = (step[1] * u + start[1]) * scale;
+      sources = {x, y, {}};
+      const auto outside = std::bit_cast<std::array<std::uint64_t, 2>>((x < left) | (x > right) |
+                                                                       (y < top) | (y > bottom));
+      if ((outside[0] | outside[1]) != 0) pad(sources);
+      u += kLanes;
     }
     return row_;
   }
 
   // How many of the file's pixels an output pixel spans along x and y, at the output's centre.
   [[nodiscard]] std::array<double, 2> footprint() const {
-    const double u = geometry_.output.width / 2.0;
-    const double v = geometry_.output.height / 2.0;
-    const auto here = project(map_, u, v);
-    const auto right = project(map_, u + 1, v);
-    const auto below = project(map_, u, v + 1);
+    const auto project = [&](double right, double down) {
+      const auto& m = map_.m;
+      const double u = geometry_.output.width / 2.0 + right;
+      const double v = geometry_.output.height / 2.0 + down;
+      const double w = std::max(m[6] * u + m[7] * v + m[8], kNearestToHorizon);
+      return std::array{(m[0] * u + m[1] * v + m[2]) / w, (m[3] * u + m[4] * v + m[5]) / w};
+    };
+    const auto here = project(0, 0);
+    const auto right = project(1, 0);
+    const auto below = project(0, 1);
     return {std::hypot(right[0] - here[0], below[0] - here[0]),
             std::hypot(right[1] - here[1], below[1] - here[1])};
   }
 
  private:
-  static std::array<double, 2> project(const Homography& map, double u, double v) {
-    const auto& m = map.m;
-    // A strong warp can put a corner past the horizon.
-    const double scale = 1 / std::max(m[6] * u + (m[7] * v + m[8]), 1e-3);
-    return {(m[0] * u + (m[1] * v + m[2])) * scale, (m[3] * u + (m[4] * v + m[5])) * scale};
+  // A strong warp can put a corner past the horizon.
+  static constexpr double kNearestToHorizon = 1e-3;
+
+  void pad(Sources& sources) const {
+    const Window& window = geometry_.window;
+    for (int lane = 0; lane < kLanes; ++lane) {
+      double x = sources.x[lane];
+      double y = sources.y[lane];
+      // Braces, since the window must come before the file.
+      sources.origin[lane] = std::max({fold(x, window.left, window.width, geometry_.outside_window),
+                                       fold(y, window.top, window.height, geometry_.outside_window),
+                                       fold(x, 0, file_.width, geometry_.outside_file),
+                                       fold(y, 0, file_.height, geometry_.outside_file)});
+      sources.x[lane] = static_cast<float>(x);
+      sources.y[lane] = static_cast<float>(y);
+    }
   }
 
   Geometry geometry_;
   Size file_;
   Homography map_;
-  std::vector<Source> row_;
+  std::vector<Sources> row_;
 };
 
 // The filter along one axis. Every pixel takes the same number of taps, which keeps the loops
@@ -100,22 +143,16 @@ struct Filter {
   Filter(double footprint, int length)
       : radius(static_cast<float>(std::clamp(footprint, 1.0, static_cast<double>(length)))),
         slope(1 / radius),
-        taps(std::min(static_cast<int>(std::ceil(2 * radius)), length)),
+        taps(std::min(std::max(static_cast<int>(std::ceil(2 * radius)), kLanes), length)),
         last_start(length - taps) {}
 
-  [[nodiscard]] int start(double position) const {
-    return std::clamp(static_cast<int>(position - radius + 0.5), 0, last_start);
+  [[nodiscard]] Ints starts(Floats positions) const {
+    return at_most(truncated(at_least(positions - (radius - 0.5F), Floats{})), Ints{} + last_start);
   }
 
-  // The weights of four taps, the first of which lies `distance` from the centre.
-  [[nodiscard]] Floats weights(float distance) const {
-    const Ints magnitude = std::bit_cast<Ints>((distance + kLaneIndex) * slope) & 0x7fffffff;
-    const Floats weight = 1 - std::bit_cast<Floats>(magnitude);
-    return keep(weight, weight > 0);
-  }
-
-  static Floats keep(Floats values, Ints where) {
-    return std::bit_cast<Floats>(std::bit_cast<Ints>(values) & where);
+  // Of taps that lie `distances` from the centre.
+  [[nodiscard]] Floats weights(Floats distances) const {
+    return at_least(1 - keep(distances * slope, Ints{} + 0x7fffffff), Floats{});
   }
 
   float radius;
@@ -130,30 +167,42 @@ struct Colours {
   Floats green{};
   Floats blue{};
 
-  void add(const Colours& other, Floats weights) {
-    red += other.red * weights;
-    green += other.green * weights;
-    blue += other.blue * weights;
+  Colours operator*(Floats weights) const {
+    return {red * weights, green * weights, blue * weights};
+  }
+  Colours operator+(const Colours& other) const {
+    return {red + other.red, green + other.green, blue + other.blue};
   }
 };
 
-Colours load(const std::uint8_t* pixels) {
-  Ints packed;
-  std::memcpy(&packed, pixels, sizeof packed);
-  const auto channel = [&](int c) {
-    const int shift = 8 * (std::endian::native == std::endian::little ? c : 3 - c);
-    return __builtin_convertvector((packed >> shift) & 0xff, Floats);
-  };
-  return {channel(0), channel(1), channel(2)};
-}
+// How a type of sample is loaded, and the value that each channel then has at full brightness.
+template <typename T>
+struct Samples;
 
-Colours load(const std::uint16_t* pixels) {
-  const auto channel = [&](int c) {
-    const Ints values = {pixels[c], pixels[4 + c], pixels[8 + c], pixels[12 + c]};
-    return __builtin_convertvector(values, Floats);
-  };
-  return {channel(0), channel(1), channel(2)};
-}
+template <>
+struct Samples<std::uint8_t> {
+  // Channels are masked where they lie, which saves shifting them.
+  static constexpr Floats kFull = {0xff, 0xff00, 0xff0000, 1};
+
+  static Colours load(const std::uint8_t* pixels) {
+    static_assert(std::endian::native == std::endian::little);
+    Ints packed;
+    std::memcpy(&packed, pixels, sizeof packed);
+    return {as_floats(packed & 0xff), as_floats(packed & 0xff00), as_floats(packed & 0xff0000)};
+  }
+};
+
+template <>
+struct Samples<std::uint16_t> {
+  static constexpr Floats kFull = {0xffff, 0xffff, 0xffff, 1};
+
+  static Colours load(const std::uint16_t* pixels) {
+    const auto channel = [&](int c) {
+      return as_floats(Ints{pixels[c], pixels[4 + c], pixels[8 + c], pixels[12 + c]});
+    };
+    return {channel(0), channel(1), channel(2)};
+  }
+};
 
 // The sum of each argument's lanes.
 Floats sums(Floats a, Floats b, Floats c, Floats d) {
@@ -164,35 +213,56 @@ Floats sums(Floats a, Floats b, Floats c, Floats d) {
   return __builtin_shufflevector(ab, cd, 0, 1, 4, 5) + __builtin_shufflevector(ab, cd, 2, 3, 6, 7);
 }
 
-// The filtered colour around `source`, from 0 to 1, in the first three lanes.
-template <typename T>
-Floats filtered(const Rgbx<T>& image, const Filter& across, const Filter& down,
-                const Source& source) {
-  const int left = across.start(source.x);
-  const int top = down.start(source.y);
-  const auto left_distance = static_cast<float>(left + 0.5 - source.x);
-  const auto top_distance = static_cast<float>(top + 0.5 - source.y);
-  Colours total;
-  Floats total_weight{};
-  for (int j = 0; j < down.taps; j += kLanes) {
-    const Floats row_weights = down.weights(top_distance + static_cast<float>(j));
-    const int rows = std::min(kLanes, down.taps - j);
-    for (int i = 0; i < across.taps; i += kLanes) {
-      const Floats column_weights =
-          Filter::keep(across.weights(left_distance + static_cast<float>(i)),
-                       kLaneIndex < static_cast<float>(across.taps - i));
+// One pixel's weighted red, green and blue, and the sum of the weights. `corner` is its first tap,
+// which lies `dx` and `dy` from its centre. `Taps` is the count on both axes, or 0 for any count.
+template <int Taps, typename T>
+Floats filtered(const T* corner, std::size_t stride, const Filter& across, const Filter& down,
+                float dx, float dy) {
+  const int columns = Taps > 0 ? Taps : across.taps;
+  const int rows = Taps > 0 ? Taps : down.taps;
+  // Adding a negative zero changes nothing, so the compiler leaves it out.
+  constexpr Floats kNothing = -Floats{};
+  Floats total = kNothing;
+  for (int i = 0; i < columns; i += kLanes) {
+    const T* pixels = corner + std::size_t{4} * i;
+    Colours colours = {kNothing, kNothing, kNothing};
+    Floats weight = kNothing;
+    for (int j = 0; j < rows; j += kLanes) {
+      const Floats row_weights = down.weights(dy + (kLaneIndex + static_cast<float>(j)));
 #pragma GCC unroll 4
       for (int k = 0; k < kLanes; ++k) {
-        if (k == rows) break;
-        const Floats weights = column_weights * row_weights[k];
-        total.add(load(image.at(top + j + k, left + i)), weights);
-        total_weight += weights;
+        if (j + k == rows) break;
+        const Floats row_weight = kNothing + row_weights[k];
+        colours = colours + Samples<T>::load(pixels + stride * (j + k)) * row_weight;
+        weight += row_weight;
       }
     }
+    const Floats column = kLaneIndex + static_cast<float>(i);
+    const Floats weights = keep(across.weights(dx + column), column < static_cast<float>(columns));
+    colours = colours * weights;
+    total += sums(colours.red, colours.green, colours.blue, weight * weights);
   }
-  const Floats colour = sums(total.red, total.green, total.blue,
-                             total_weight * static_cast<float>(std::numeric_limits<T>::max()));
-  return colour / colour[3];
+  return total;
+}
+
+template <int Taps, typename T>
+void filter_row(const Rgbx<T>& image, const std::vector<Sources>& row, const Filter across,
+                const Filter down, Floats* totals) {
+  constexpr Floats kBlack = {0, 0, 0, 1};
+  const std::size_t stride = std::size_t{4} * image.size().width;
+  const T* const first = image.row(0);
+  for (const Sources& sources : row) {
+    const Ints left = across.starts(sources.x);
+    const Ints top = down.starts(sources.y);
+    const Floats dx = as_floats(left) + 0.5F - sources.x;
+    const Floats dy = as_floats(top) + 0.5F - sources.y;
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const T* corner = first + stride * top[lane] + std::size_t{4} * left[lane];
+      *totals++ = sources.origin[lane] == Origin::zeros
+                      ? kBlack
+                      : filtered<Taps>(corner, stride, across, down, dx[lane], dy[lane]);
+    }
+  }
 }
 
 template <typename T>
@@ -201,11 +271,18 @@ void resample_colours(const Rgbx<T>& image, const Geometry& geometry, float* out
   const auto [footprint_x, footprint_y] = tracer.footprint();
   const Filter across(footprint_x, image.size().width);
   const Filter down(footprint_y, image.size().height);
-  for (int v = 0; v < geometry.output.height; ++v) {
-    for (const Source& source : tracer.row(v)) {
-      const Floats colour =
-          source.origin == Origin::zeros ? Floats{} : filtered(image, across, down, source);
-      for (int c = 0; c < kChannels; ++c) *out++ = colour[c];
+  // The usual case, of shrinking by half at most, has no loops left in it.
+  const bool is_small = across.taps == kLanes && down.taps == kLanes;
+  const auto filter = is_small ? filter_row<kLanes, T> : filter_row<0, T>;
+  const auto [height, width] = geometry.output;
+  std::vector<Floats> totals(width + kLanes);
+  for (int v = 0; v < height; ++v) {
+    filter(image, tracer.row(v), across, down, totals.data());
+    // A loop of its own, so that no pixel's filtering waits for another's division.
+    for (int u = 0; u < width; ++u, out += kChannels) {
+      const Floats colour = totals[u] / (totals[u][3] * Samples<T>::kFull);
+#pragma GCC unroll 3
+      for (int c = 0; c < kChannels; ++c) out[c] = colour[c];
     }
   }
 }
@@ -218,18 +295,21 @@ void resample(const Image& image, const Geometry& geometry, float* out) {
 
 void resample(const Mask& mask, const Geometry& geometry, std::optional<std::int64_t> void_id,
               std::int64_t* out) {
-  // Halving a size puts every centre on the line between two pixels. Rounding must not choose.
-  constexpr double kTieBreak = 1e-7;
+  // Many scales put centres on the line between two pixels. Rounding must not choose the side.
+  constexpr float kTieBreak = 1 + 0x1p-22F;
+  const Origin first_void = void_id ? Origin::border : Origin::zeros;
+  const std::int64_t padding = void_id.value_or(0);
   const Size size = mask.size();
   Tracer tracer(geometry, size);
   for (int v = 0; v < geometry.output.height; ++v) {
-    for (const Source& source : tracer.row(v)) {
-      if (source.origin == Origin::zeros || (source.origin == Origin::border && void_id)) {
-        *out++ = void_id.value_or(0);
-      } else {
-        *out++ = *mask.at(std::min(static_cast<int>(source.y + kTieBreak), size.height - 1),
-                          std::min(static_cast<int>(source.x + kTieBreak), size.width - 1));
+    int remaining = geometry.output.width;
+    for (const Sources& sources : tracer.row(v)) {
+      const Ints x = at_most(truncated(sources.x * kTieBreak), Ints{} + (size.width - 1));
+      const Ints y = at_most(truncated(sources.y * kTieBreak), Ints{} + (size.height - 1));
+      for (int lane = 0; lane < std::min(kLanes, remaining); ++lane) {
+        *out++ = sources.origin[lane] >= first_void ? padding : *mask.at(y[lane], x[lane]);
       }
+      remaining -= kLanes;
     }
   }
 }
