@@ -25,6 +25,8 @@ user_call <- function() {
   parents <- sys.parents()
   frame <- sys.nframe()
   is_ours <- function(i) identical(topenv(environment(sys.function(i))), topenv())
+  # Called from C++, stop_literally() has no parent, and the native function is the frame before.
+  if (parents[[parents[[frame]]]] == 0L) frame <- max(parents[[frame]] - 1L, 1L)
   while (parents[[frame]] > 0L && parents[[frame]] < frame && is_ours(parents[[frame]])) {
     frame <- parents[[frame]]
   }
@@ -34,7 +36,8 @@ user_call <- function() {
 # `message` is plain text. The C++ core reports through this function too.
 stop_literally <- function(kind, message, parent = NULL) {
   classes <- c(paste0("lazytorch_error_", kind), "lazytorch_error")
-  rlang::abort(message, class = classes, call = user_call(), parent = parent)
+  call <- user_call()
+  rlang::abort(message, class = classes, call = call, parent = parent)
 }
 
 warn_literally <- function(kind, message) {

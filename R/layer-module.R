@@ -158,7 +158,7 @@ forward_in_turn <- function(self, x) {
   old <- state$fields[[name]]
   if (name == "training") {
     set_training(x, check_flag(value))
-  } else if (is_tensor(old) && native_is_variable(old) && is_new_value(value)) {
+  } else if (is_tensor(old) && native_is_variable(old) && is_new_value(value, old)) {
     with_no_grad(old$copy_(value))
   } else {
     state$fields[name] <- list(value)
@@ -168,7 +168,10 @@ forward_in_turn <- function(self, x) {
 
 # Whether setting a parameter's field to `x` gives new values to the same parameter, which an
 # optimizer may hold, rather than another parameter or none.
-is_new_value <- function(x) is.numeric(x) || (is_tensor(x) && !native_is_variable(x))
+is_new_value <- function(x, parameter) {
+  is_edit <- identical(attr(x, "edit_of"), rlang::obj_address(parameter))
+  is.numeric(x) || is_edit || (is_tensor(x) && !native_is_variable(x))
+}
 
 #' @export
 `[[.lazytorch_module` <- function(x, i) {

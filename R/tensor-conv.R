@@ -20,6 +20,7 @@ convolve <- function(x, weight, bias, axes, stride, padding, dilation, groups, o
     "conv", c(list(x, weight), if (!is.null(bias)) list(as_tensor(bias))),
     stride = stride, padding = check_wholes(padding, axes, min = 0), dilation = dilation,
     groups = check_whole(groups, min = 1), transposed = transposed,
+    winograd = !isFALSE(getOption("lazytorch.winograd")),
     output_padding = check_wholes(output_padding %||% 0, axes, min = 0, arg = "output_padding")
   )
 }
@@ -42,6 +43,11 @@ transposed_convolution <- function(axes) {
 #' Convolution
 #'
 #' These have PyTorch's meaning. See [Conv2d()] for layers that own their weights.
+#'
+#' Float32 3x3 convolutions with a stride of 1 and enough channels use Winograd's algorithm, for the
+#' result and both gradients. It does a quarter of the multiplications, and stays within a relative
+#' error of 1e-4. An infinite or `NaN` input makes up to 8 x 8 outputs around it `NaN`, where the
+#' plain algorithm touches 3 x 3. `options(lazytorch.winograd = FALSE)` turns it off.
 #'
 #' @param x A tensor: batch x channels x space.
 #' @param weight A tensor: output channels x input channels of one group x kernel. For a transposed

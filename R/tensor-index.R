@@ -169,8 +169,11 @@ replaced <- function(x, indices, value) {
 #' @export
 `[<-.lazytorch_tensor` <- function(x, ..., value) {
   result <- replaced(x, given_indices(environment(), ...length()), value)
-  attributes(result) <- attributes(x)
+  result <- same_kind(result, x)
   # Under with_no_grad(), this is how a hand-written loop updates part of a weight.
-  if (native_is_variable(x) && x$requires_grad && !result$requires_grad) result$requires_grad_()
+  if (native_is_variable(x) && x$requires_grad && !result$requires_grad) {
+    attr(result, "edit_of") <- rlang::obj_address(x)
+    result$requires_grad_()
+  }
   result
 }

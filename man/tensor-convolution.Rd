@@ -92,6 +92,12 @@ A tensor.
 \description{
 These have PyTorch's meaning. See \code{\link[=Conv2d]{Conv2d()}} for layers that own their weights.
 }
+\details{
+Float32 3x3 convolutions with a stride of 1 and enough channels use Winograd's algorithm, for the
+result and both gradients. It does a quarter of the multiplications, and stays within a relative
+error of 1e-4. An infinite or \code{NaN} input makes up to 8 x 8 outputs around it \code{NaN}, where the
+plain algorithm touches 3 x 3. \code{options(lazytorch.winograd = FALSE)} turns it off.
+}
 \examples{
 lt_conv2d(lt_randn(c(2, 3, 8, 8)), lt_randn(c(4, 3, 3, 3)), padding = "same")$shape
 }

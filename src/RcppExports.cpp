@@ -10,6 +10,92 @@ Rcpp::Rostream<true>&  Rcpp::Rcout = Rcpp::Rcpp_cout_get();
 Rcpp::Rostream<false>& Rcpp::Rcerr = Rcpp::Rcpp_cerr_get();
 #endif
 
+// native_open_epoch
+SEXP native_open_epoch(const Rcpp::List& plan, double key);
+RcppExport SEXP _lazytorch_native_open_epoch(SEXP planSEXP, SEXP keySEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type plan(planSEXP);
+    Rcpp::traits::input_parameter< double >::type key(keySEXP);
+    rcpp_result_gen = Rcpp::wrap(native_open_epoch(plan, key));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_epoch_is_open
+bool native_epoch_is_open(SEXP pointer);
+RcppExport SEXP _lazytorch_native_epoch_is_open(SEXP pointerSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_epoch_is_open(pointer));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_close_epoch
+void native_close_epoch(SEXP pointer);
+RcppExport SEXP _lazytorch_native_close_epoch(SEXP pointerSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    native_close_epoch(pointer);
+    return R_NilValue;
+END_RCPP
+}
+// native_take_batch
+Rcpp::List native_take_batch(SEXP pointer, int index, int ahead, int threads);
+RcppExport SEXP _lazytorch_native_take_batch(SEXP pointerSEXP, SEXP indexSEXP, SEXP aheadSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    Rcpp::traits::input_parameter< int >::type index(indexSEXP);
+    Rcpp::traits::input_parameter< int >::type ahead(aheadSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_take_batch(pointer, index, ahead, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_read_image
+Rcpp::List native_read_image(SEXP path, const Rcpp::List& transform_list);
+RcppExport SEXP _lazytorch_native_read_image(SEXP pathSEXP, SEXP transform_listSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type transform_list(transform_listSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_read_image(path, transform_list));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_read_mask
+SEXP native_read_mask(SEXP path, const Rcpp::List& labels);
+RcppExport SEXP _lazytorch_native_read_mask(SEXP pathSEXP, SEXP labelsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type labels(labelsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_read_mask(path, labels));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_scene_codes
+std::vector<std::string> native_scene_codes();
+RcppExport SEXP _lazytorch_native_scene_codes() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(native_scene_codes());
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_write_scene
+void native_write_scene(SEXP image_path, SEXP mask_path, SEXP sides, double key);
+RcppExport SEXP _lazytorch_native_write_scene(SEXP image_pathSEXP, SEXP mask_pathSEXP, SEXP sidesSEXP, SEXP keySEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type image_path(image_pathSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type mask_path(mask_pathSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type sides(sidesSEXP);
+    Rcpp::traits::input_parameter< double >::type key(keySEXP);
+    native_write_scene(image_path, mask_path, sides, key);
+    return R_NilValue;
+END_RCPP
+}
 // native_evaluate
 void native_evaluate(const Rcpp::List& tensors);
 RcppExport SEXP _lazytorch_native_evaluate(SEXP tensorsSEXP) {
@@ -279,6 +365,14 @@ END_RCPP
 }
 
 static const R_CallMethodDef CallEntries[] = {
+    {"_lazytorch_native_open_epoch", (DL_FUNC) &_lazytorch_native_open_epoch, 2},
+    {"_lazytorch_native_epoch_is_open", (DL_FUNC) &_lazytorch_native_epoch_is_open, 1},
+    {"_lazytorch_native_close_epoch", (DL_FUNC) &_lazytorch_native_close_epoch, 1},
+    {"_lazytorch_native_take_batch", (DL_FUNC) &_lazytorch_native_take_batch, 4},
+    {"_lazytorch_native_read_image", (DL_FUNC) &_lazytorch_native_read_image, 2},
+    {"_lazytorch_native_read_mask", (DL_FUNC) &_lazytorch_native_read_mask, 2},
+    {"_lazytorch_native_scene_codes", (DL_FUNC) &_lazytorch_native_scene_codes, 0},
+    {"_lazytorch_native_write_scene", (DL_FUNC) &_lazytorch_native_write_scene, 4},
     {"_lazytorch_native_evaluate", (DL_FUNC) &_lazytorch_native_evaluate, 1},
     {"_lazytorch_native_read", (DL_FUNC) &_lazytorch_native_read, 2},
     {"_lazytorch_native_backward", (DL_FUNC) &_lazytorch_native_backward, 3},

@@ -93,7 +93,7 @@ bench_accuracy <- function(repeats = 50) {
   scores <- tensor(scores, "float32")$eval()
   target <- tensor(target, "int64")$eval()
   report("Masked accuracy, 8x32x200x266", "the accuracy", c(
-    time_ours(function() masked_accuracy(scores, target, void = 30)$item(), repeats),
+    time_ours(function() masked_accuracy(scores, target, void = 30), repeats),
     time_peer("accuracy", repeats, tuned = FALSE, folder),
     time_peer("accuracy", repeats, tuned = TRUE, folder)
   ))

@@ -1,9 +1,11 @@
 // Convolution over one to three axes, plain or transposed.
 #include <ATen/ops/convolution.h>
 #include <ATen/ops/convolution_backward.h>
+#include <ATen/ops/empty.h>
 
 #include <algorithm>
 
+#include "kernels/cpu/winograd.h"
 #include "ops/rules.h"
 #include "ops/run.h"
 
@@ -70,8 +72,51 @@ Tensor convolve(const Tensor& x, const Tensor& weight, const std::optional<Tenso
                          g.transposed, g.output_padding, g.groups);
 }
 
+// The shapes of a convolution that Winograd's algorithm can do, and does faster. `x` is the input
+// of the forward pass.
+std::optional<cpu::Conv3x3> as_winograd(const Run& r, at::IntArrayRef x, const Tensor& weight) {
+  const Geometry g(r.attrs);
+  const Shape ones = {1, 1};
+  if (!r.attrs.flag("winograd") || g.transposed || g.groups != 1 || g.stride != ones ||
+      g.dilation != ones || weight.size(2) != 3 || weight.size(3) != 3 ||
+      g.padding[0] != g.padding[1] || g.padding[0] > 2 || weight.scalar_type() != at::kFloat ||
+      !weight.is_cpu()) {
+    return std::nullopt;
+  }
+  const cpu::Conv3x3 conv{x[0], x[2], x[3], x[1], weight.size(0), g.padding[0]};
+  return conv.pays() ? std::optional(conv) : std::nullopt;
+}
+
+Tensor empty_result(const Run& r) {
+  return at::empty(r.shape, r.options(), at::MemoryFormat::ChannelsLast);
+}
+
+// Keeps a tensor's floats, channels last, for as long as the expression that it is made in.
+class Floats {
+ public:
+  explicit Floats(const Tensor& x) : x_(in_preferred_layout(x)) {}
+  [[nodiscard]] const float* data() const { return x_.const_data_ptr<float>(); }
+
+ private:
+  Tensor x_;
+};
+
+Tensor conv(const Run& r) {
+  const auto fast = as_winograd(r, r[0].sizes(), r[1]);
+  if (!fast) return convolve(r[0], r[1], r.optional(2), Geometry(r.attrs));
+  Tensor y = empty_result(r);
+  fast->forward(Floats(r[0]).data(), Floats(r[1]).data(),
+                r.inputs.size() > 2 ? Floats(r[2]).data() : nullptr, y.mutable_data_ptr<float>());
+  return y;
+}
+
 // The opposite convolution of the gradient. Unlike LibTorch's own backward, it needs no input.
 Tensor conv_input_grad(const Run& r) {
+  if (const auto fast = as_winograd(r, r.shape, r[1])) {
+    Tensor grad = empty_result(r);
+    fast->input_grad(Floats(r[0]).data(), Floats(r[1]).data(), grad.mutable_data_ptr<float>());
+    return grad;
+  }
   Geometry g(r.attrs);
   g.transposed = !g.transposed;
   for (std::size_t i = 0; i < g.stride.size(); ++i) {
@@ -83,6 +128,11 @@ Tensor conv_input_grad(const Run& r) {
 }
 
 Tensor conv_weight_grad(const Run& r) {
+  if (const auto fast = as_winograd(r, r[1].sizes(), r[2])) {
+    Tensor grad = empty_result(r);
+    fast->weight_grad(Floats(r[0]).data(), Floats(r[1]).data(), grad.mutable_data_ptr<float>());
+    return grad;
+  }
   const Geometry g(r.attrs);
   return std::get<1>(at::convolution_backward(
       in_preferred_layout(r[0]), in_preferred_layout(r[1]), r[2], std::nullopt, g.stride, g.padding,
@@ -102,7 +152,7 @@ const Registration kOps = {
      .shape = conv_shape,
      .batch = per_sample,
      .gradient = conv_gradient,
-     .run = [](const Run& r) { return convolve(r[0], r[1], r.optional(2), Geometry(r.attrs)); }},
+     .run = conv},
     {.name = "conv_input_grad", .run = conv_input_grad},
     {.name = "conv_weight_grad", .run = conv_weight_grad},
 };

@@ -28,16 +28,36 @@ template <typename Body>
 }
 #endif
 
+template <typename Body>
+[[gnu::flatten]] void as_baseline(Body& body) {
+  body();
+}
+
 }  // namespace detail
 
-// Runs `body`, and all that it calls inline, with the widest vectors there are.
+// Calls body.operator()<kLanes>(), with the number of floats in the widest vectors there are.
+template <typename Body>
+void with_lanes(Body body) {
+#ifdef __x86_64__
+  if (best_isa() == Isa::avx512) return body.template operator()<16>();
+  if (best_isa() == Isa::avx2) return body.template operator()<8>();
+#endif
+  body.template operator()<4>();
+}
+
+// Runs `body`, and all that it calls inline, compiled for vectors of kLanes floats.
+template <int kLanes, typename Body>
+void compiled_for(Body body) {
+#ifdef __x86_64__
+  if constexpr (kLanes == 16) return detail::as_avx512(body);
+  if constexpr (kLanes == 8) return detail::as_avx2(body);
+#endif
+  if constexpr (kLanes == 4) detail::as_baseline(body);
+}
+
 template <typename Body>
 void vectorised(Body body) {
-#ifdef __x86_64__
-  if (best_isa() == Isa::avx512) return detail::as_avx512(body);
-  if (best_isa() == Isa::avx2) return detail::as_avx2(body);
-#endif
-  body();
+  with_lanes([&]<int kLanes>() { compiled_for<kLanes>(body); });
 }
 
 // Runs body(begin, end) over 0 to `count`, threaded and vectorised.

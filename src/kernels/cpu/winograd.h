@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+namespace lt::cpu {
+
+// A 3x3 convolution with a stride of 1, by Winograd's F(4x4, 3x3): each tile of 4x4 outputs takes
+// 36 multiplications for a pair of channels, where the plain algorithm takes 144. Images are
+// samples x height x width x channels, and weights outputs x 3 x 3 x inputs.
+struct Conv3x3 {
+  std::int64_t samples, height, width, inputs, outputs;
+  std::int64_t padding;  // 0, 1 or 2
+
+  // Whether this beats LibTorch, judged from the shape alone, so that every run chooses alike. The
+  // three passes may be called only if so.
+  [[nodiscard]] bool pays() const;
+
+  // `bias` may be null.
+  void forward(const float* x, const float* weight, const float* bias, float* y) const;
+  void input_grad(const float* y_grad, const float* weight, float* x_grad) const;
+  void weight_grad(const float* y_grad, const float* x, float* weight_grad) const;
+};
+
+}  // namespace lt::cpu

@@ -1,0 +1,137 @@
+// The weight's gradient. Here the products sum over tiles, with a row for each output channel.
+#include "kernels/cpu/winograd.h"
+#include "kernels/cpu/winograd_tiles.h"
+
+namespace lt::cpu {
+namespace {
+
+using namespace winograd;  // NOLINT(google-build-using-namespace): this file is part of it.
+
+constexpr std::int64_t kBlockTiles = 96;
+constexpr std::int64_t kBlockRows = 48;
+
+template <int kLanes>
+class Pass {
+ public:
+  Pass(const Image<const float>& x, const Image<const float>& y_grad, const Conv3x3& conv)
+      : x_(x),
+        y_grad_(y_grad),
+        padding_(conv.padding),
+        tiling_(conv.samples, y_grad.height, y_grad.width),
+        columns_(x.channels),
+        // In whole multiples of the product's rows, so that few are done twice.
+        row_groups_{(y_grad.channels + Product::kRows - 1) / Product::kRows,
+                    kBlockRows / Product::kRows} {}
+
+  void run(float* grad) const {
+    std::fill_n(grad, weights(), 0.0F);
+    tiling_.count > 2 * kBlockTiles ? over_tiles(grad) : over_weights(grad);
+  }
+
+ private:
+  static constexpr std::int64_t kWidth = Columns<kLanes>::kPanelWidth;
+
+  [[nodiscard]] std::int64_t weights() const { return y_grad_.channels * 9 * x_.channels; }
+  [[nodiscard]] std::int64_t pieces() const { return row_groups_.size() * columns_.panels(); }
+
+  // Each thread sums its own tiles into its own gradient, and those are added in a fixed order.
+  void over_tiles(float* grad) const {
+    const std::int64_t most = (tiling_.count + kBlockTiles - 1) / kBlockTiles;
+    const std::int64_t threads = std::min<std::int64_t>(at::get_num_threads(), most);
+    const auto memory = allocate_bytes((threads - 1) * weights() * sizeof(float));
+    auto* others = static_cast<float*>(memory.get());
+    at::parallel_for(0, threads, 1, [&](std::int64_t begin, std::int64_t end) {
+      const Matrices inputs(kBlockTiles, x_.channels, true);
+      const Matrices grads(kBlockTiles, y_grad_.channels, true);
+      for (std::int64_t thread = begin; thread < end; ++thread) {
+        float* own = thread == 0 ? grad : others + (thread - 1) * weights();
+        if (thread > 0) std::fill_n(own, weights(), 0.0F);
+        const std::int64_t first = tiling_.count * thread / threads;
+        const Parts blocks{tiling_.count * (thread + 1) / threads - first, kBlockTiles};
+        for (std::int64_t block = 0; block < blocks.size(); ++block) {
+          const Range tiles{first + blocks[block].begin, first + blocks[block].end};
+          transform_tiles<Input, kLanes>(x_, tiling_, padding_, tiles, inputs, 0);
+          transform_tiles<OutputGrad, kLanes>(y_grad_, tiling_, 0, tiles, grads, 0);
+          add_pieces({0, pieces()}, tiles.size(), inputs, grads, own);
+        }
+      }
+    });
+    in_parallel(weights(), 32768, [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t thread = 1; thread < threads; ++thread) {
+        const float* own = others + (thread - 1) * weights();
+#pragma omp simd
+        for (std::int64_t i = begin; i < end; ++i) grad[i] += own[i];
+      }
+    });
+  }
+
+  void over_weights(float* grad) const {
+    const Matrices inputs = transform_image<Input, kLanes>(x_, tiling_, padding_);
+    const Matrices grads = transform_image<OutputGrad, kLanes>(y_grad_, tiling_, 0);
+    at::parallel_for(0, pieces(), 1, [&](std::int64_t begin, std::int64_t end) {
+      add_pieces({begin, end}, tiling_.count, inputs, grads, grad);
+    });
+  }
+
+  // A piece is some output channels by one panel of input channels.
+  void add_pieces(Range pieces, std::int64_t tiles, const Matrices& inputs, const Matrices& grads,
+                  float* grad) const {
+    const Matrices products(kBlockRows, kWidth, false);
+    for (std::int64_t piece = pieces.begin; piece < pieces.end; ++piece) {
+      const auto panel = columns_.panel(piece / row_groups_.size());
+      const Range groups = row_groups_[piece % row_groups_.size()];
+      const Range rows{groups.begin * Product::kRows,
+                       std::min(groups.end * Product::kRows, y_grad_.channels)};
+      for (std::int64_t point = 0; point < kPoints; ++point) {
+        multiply<kLanes>({rows.size(), tiles, grads.at(point, 0) + rows.begin, 1,
+                          grads.row_stride(), inputs.at(point, 0) + panel.start,
+                          inputs.row_stride(), panel.last - panel.start, products.at(point, 0)},
+                         panel.vectors);
+      }
+      compiled_for<kLanes>([&] {
+        for (std::int64_t row = 0; row < rows.size(); ++row) {
+          add_row(products.at(0, row), products.matrix_stride(), panel,
+                  grad + (rows.begin + row) * 9 * x_.channels);
+        }
+      });
+    }
+  }
+
+  void add_row(const float* products, std::int64_t stride,
+               const typename Columns<kLanes>::Panel& panel, float* grad) const {
+    constexpr std::int64_t kVectors = Columns<kLanes>::kPanelVectors;
+    const std::int64_t channels = x_.channels;
+    // All are read before any is written, since two vectors may overlap.
+    std::array<Floats<kLanes>, kVectors * 9> sums;
+    for (std::int64_t vector = 0; vector < panel.vectors; ++vector) {
+      transform<WeightGrad, kLanes>(
+          [&](std::int64_t i) { return products + vector * kLanes + i * stride; },
+          [&](std::int64_t tap, const Floats<kLanes>& value) {
+            Floats<kLanes>& sum = sums[vector * 9 + tap];
+            sum.load(grad + tap * channels + panel.channel(vector));
+            sum.v += value.v;
+          });
+    }
+    for (std::int64_t i = 0; i < std::int64_t{panel.vectors} * 9; ++i) {
+      sums[i].store(grad + i % 9 * channels + panel.channel(i / 9));
+    }
+  }
+
+  Image<const float> x_, y_grad_;
+  std::int64_t padding_;
+  Tiling tiling_;
+  Columns<kLanes> columns_;
+  Parts row_groups_;
+};
+
+}  // namespace
+
+void Conv3x3::weight_grad(const float* y_grad, const float* x, float* weight_grad) const {
+  const Image<const float> grads{y_grad, height + 2 * padding - 2, width + 2 * padding - 2,
+                                 outputs};
+  with_lanes([&]<int kLanes>() {
+    Pass<kLanes>({x, height, width, inputs}, grads, *this).run(weight_grad);
+  });
+}
+
+}  // namespace lt::cpu

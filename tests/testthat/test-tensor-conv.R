@@ -1,0 +1,48 @@
+# The largest relative error, over the result and the three gradients, of float32 against float64.
+worst_winograd_error <- function() {
+  library(lazytorch)
+  set.seed(1)
+  shapes <- rbind(
+    cbind(
+      sample(4, 24, TRUE), sample(c(16:40, 63:66), 24, TRUE), sample(c(16:40, 63:66), 24, TRUE),
+      sample(3:30, 24, TRUE), sample(3:30, 24, TRUE), sample(0:2, 24, TRUE)
+    ),
+    c(2, 99, 99, 41, 42, 1), c(2, 260, 130, 7, 9, 1), c(12, 16, 16, 3, 3, 1), c(1, 17, 16, 1, 1, 1)
+  )
+  max(apply(shapes, 1, function(s) {
+    data <- list(
+      lt_relu(lt_randn(s[c(1, 2, 4, 5)])), lt_randn(c(s[[3]], s[[2]], 3, 3)), lt_randn(s[[3]])
+    )
+    upstream <- lt_randn(c(s[c(1, 3)], s[4:5] + 2 * s[[6]] - 2))
+    results <- lapply(c("float32", "float64"), function(dtype) {
+      inputs <- lapply(data, tensor, dtype = dtype, requires_grad = TRUE)
+      y <- lt_conv2d(inputs[[1]], inputs[[2]], inputs[[3]], padding = s[[6]])$eval()
+      y$backward(upstream)
+      c(y, lapply(inputs, function(x) x$grad))
+    })
+    max(mapply(function(a, b) ((a - b)$norm() / b$norm())$item(), results[[1]], results[[2]]))
+  }))
+}
+
+test_that("Winograd's algorithm is within 1e-4 of float64, on each instruction set", {
+  expect_lt(worst_winograd_error(), 1e-4)
+  skip_if_not_installed("callr")
+  for (isa in c("avx2", "baseline")) {
+    env <- c(callr::rcmd_safe_env(), LAZYTORCH_ISA = isa, OMP_NUM_THREADS = "3")
+    expect_lt(callr::r(worst_winograd_error, env = env), 1e-4)
+  }
+})
+
+test_that("a NaN does not vanish, and the option turns Winograd's algorithm off", {
+  set.seed(1)
+  weight <- lt_randn(c(16, 16, 3, 3))
+  for (at in list(c(1, 1), c(8, 9), c(15, 15))) {
+    x <- lt_randn(c(1, 16, 15, 15))
+    x[1, 3, at[[1]], at[[2]]] <- NaN
+    fast <- is.nan(as.array(lt_conv2d(x, weight, padding = 1)))
+    plain <- withr::with_options(list(lazytorch.winograd = FALSE), lt_conv2d(x, weight, padding = 1))
+    plain <- is.nan(as.array(plain))
+    expect_identical(sum(plain), if (at[[1]] == 8) 16L * 9L else 16L * 4L)
+    expect_true(all(fast[plain]))
+  }
+})
