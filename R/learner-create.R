@@ -43,7 +43,7 @@ unet_learner <- function(dls, arch, metrics = NULL, decoder = "light", pretraine
                          loss_func = lt_cross_entropy, opt_func = NULL, lr = 1e-3, wd = 0.01,
                          n_out = length(dls$vocab), ...) {
   check_no_dots(...)
-  check_dataloaders(dls)
+  check_dls(dls)
   metrics <- as_metrics(metrics, substitute(metrics))
   encoder <- chosen_encoder(arch, pretrained)
   if (encoder$pretrained && !is_normalized(dls)) dls <- with_normalization(dls, imagenet_stats())

@@ -93,7 +93,7 @@ train_step <- function(learn, batch, buffers) {
 smoothed <- function(losses, beta = 0.98) stats::weighted.mean(losses, beta^rev(seq_along(losses)))
 
 run_epochs <- function(learn, n_epoch, schedule, wd) {
-  dls <- check_dataloaders(learn$dls)
+  dls <- check_dls(learn$dls)
   learn$metrics <- as_metrics(learn$metrics)
   opt <- prepared_optimizer(learn, wd)
   groups <- parameter_groups(learn)

@@ -18,7 +18,7 @@ with_evaluation <- function(model, code) {
 #' @export
 validate <- function(learn, dl = learn$dls$valid) {
   check_learner(learn)
-  check_loader(dl)
+  check_class(dl, "DataLoader", "a loader such as `dls$valid`")
   with_each_warning_once(score_loader(learn, dl))
 }
 
@@ -85,12 +85,17 @@ predict.lazytorch_learner <- function(object, newdata, type = "class", ...) {
   })
 }
 
-as_maps <- function(scores, type, codes) {
+# Ids, or probabilities with the classes last.
+decoded <- function(scores, type) {
   maps <- if (type == "class") scores$argmax(1) else scores$softmax(1)$permute(0, 2, 3, 1)
   has_nan <- lt_any(lt_isnan(lt_amax(scores, 1)))
   native_evaluate(list(maps, has_nan))
   if (has_nan$item()) stop_value("The model gave NaN scores, so there is no prediction.")
-  lapply(lt_split(maps, 1), function(map) {
+  maps
+}
+
+as_maps <- function(scores, type, codes) {
+  lapply(lt_split(decoded(scores, type), 1), function(map) {
     values <- as.array(map$squeeze(0))
     if (type == "class") {
       attr(values, "codes") <- codes

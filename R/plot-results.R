@@ -1,0 +1,27 @@
+#' Draw predictions beside their targets
+#'
+#' Shows the first validation images twice, under their true masks and under the predicted ones.
+#'
+#' @param learn A learner.
+#' @param max_n One whole number: the most images to show. They all come from one batch.
+#' @param ds_idx 1 for validation images, or 0 for training images.
+#' @inheritParams show_batch
+#' @return `NULL`, invisibly.
+#' @inherit unet_learner examples
+#' @export
+show_results <- function(learn, max_n = 4, ds_idx = 1, nrows = NULL, ncols = NULL, figsize = NULL,
+                         vmin = NULL, vmax = NULL, alpha = 0.5, file = NULL, dpi = NULL, ...) {
+  check_no_dots(...)
+  dls <- check_learner(learn)$dls
+  max_n <- check_whole(max_n, min = 1)
+  batch <- one_batch(if (check_whole(ds_idx, 0, 1) == 1L) dls$valid else dls$train, convert = FALSE)
+  shown <- lapply(batch, function(x) lt_narrow(x, 0, 0, min(max_n, x$shape[[1]])))
+  predicted <- with_evaluation(learn$model, decoded(learn$model(shown[[1]]), "class"))
+  plot_overlays(
+    denormalize(dls, as.array(shown[[1]])),
+    list(Target = as.array(shown[[2]]), Prediction = as.array(predicted)),
+    dls$vocab,
+    void = dls$void, nrows = nrows, ncols = ncols, figsize = figsize, vmin = vmin, vmax = vmax,
+    alpha = alpha, file = file, dpi = dpi
+  )
+}
