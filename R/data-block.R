@@ -89,8 +89,7 @@ find_items <- function(block, source) {
     stop_value("The items must be a vector, a list or a data frame, not {describe(items)}.")
   }
   if (NROW(items) == 0L) {
-    place <- if (rlang::is_string(source)) paste0("'", source, "'") else "`source`"
-    stop_file("There are no images in {place}.")
+    stop_file("There are no images in {quote_or(source, '`source`')}.")
   }
   if (rlang::is_string(items) && dir.exists(items)) {
     stop_value("'{items}' is a folder.", i = "Give `get_items = get_image_files` to `DataBlock()`.")
@@ -101,19 +100,22 @@ find_items <- function(block, source) {
   if (is.character(items) && is.null(dim(items))) as_path(items) else items
 }
 
+quote_or <- function(x, otherwise) if (rlang::is_string(x)) paste0("'", x, "'") else otherwise
+
+item_label <- function(item, i) quote_or(item, paste("item", i))
+
 # The file that `getter` gives for each item. All must exist, so that none fails an hour in.
 item_files <- function(items, getter, arg, role) {
   files <- character(NROW(items))
   for (i in seq_along(files)) {
     item <- if (is.null(dim(items))) items[[i]] else items[i, , drop = FALSE]
-    label <- function() if (rlang::is_string(item)) paste0("'", item, "'") else paste("item", i)
     file <- withCallingHandlers(
       getter(item),
-      error = function(error) stop_value("`{arg}` failed for {label()}.", parent = error)
+      error = function(error) stop_value("`{arg}` failed for {item_label(item, i)}.", parent = error)
     )
     if (is.factor(file)) file <- as.character(file)
     if (!rlang::is_string(file)) {
-      stop_value("`{arg}` must give one file path, but for {label()} it gave {describe(file)}.")
+      stop_value("`{arg}` must give one file path, not {describe(file)} for {item_label(item, i)}.")
     }
     files[[i]] <- file
   }

@@ -83,7 +83,8 @@ match_names <- function(names, files) {
   depths <- lengths(strsplit(sub("^/", "", names), "/", fixed = TRUE))
   matches <- vector("list", length(names))
   for (depth in unique(depths)) {
-    ends <- sub(sprintf("^.*/((?:[^/]+/){%d}[^/]+)$", max(depth - 1L, 0L)), "\\1", files, perl = TRUE)
+    pattern <- sprintf("^.*/((?:[^/]+/){%d}[^/]+)$", max(depth - 1L, 0L))
+    ends <- sub(pattern, "\\1", files, perl = TRUE)
     positions <- split(rep(seq_along(files), 2L), c(ends, sub("[.][^./]+$", "", ends)))
     matches[depths == depth] <- positions[sub("^/", "", names[depths == depth])]
   }

@@ -23,7 +23,8 @@ step_makers <- c(
 format.lazytorch_step <- function(x, ...) {
   settings <- Filter(Negate(is.null), unclass(x))
   values <- vapply(settings, function(value) deparse1(value, control = NULL), character(1))
-  paste0(step_makers[[attr(x, "kind")]], "(", toString(sprintf("%s = %s", names(values), values)), ")")
+  arguments <- toString(sprintf("%s = %s", names(values), values))
+  paste0(step_makers[[attr(x, "kind")]], "(", arguments, ")")
 }
 
 #' @export

@@ -14,6 +14,8 @@ constexpr int kLanes = 4;
 using Floats = float __attribute__((vector_size(16)));
 using Ints = std::int32_t __attribute__((vector_size(16)));
 constexpr Floats kLaneIndex = {0, 1, 2, 3};
+// Adding a negative zero changes nothing, so the compiler leaves it out.
+constexpr Floats kNothing = {-0.0F, -0.0F, -0.0F, -0.0F};
 
 Floats keep(Floats values, Ints where) {
   return std::bit_cast<Floats>(std::bit_cast<Ints>(values) & where);
@@ -185,7 +187,7 @@ struct Samples<std::uint8_t> {
   static constexpr Floats kFull = {0xff, 0xff00, 0xff0000, 1};
 
   static Colours load(const std::uint8_t* pixels) {
-    static_assert(std::endian::native == std::endian::little);
+    static_assert(std::endian::native == std::endian::little, "red must be the lowest byte");
     Ints packed;
     std::memcpy(&packed, pixels, sizeof packed);
     return {as_floats(packed & 0xff), as_floats(packed & 0xff00), as_floats(packed & 0xff0000)};
@@ -220,8 +222,6 @@ Floats filtered(const T* corner, std::size_t stride, const Filter& across, const
                 float dx, float dy) {
   const int columns = Taps > 0 ? Taps : across.taps;
   const int rows = Taps > 0 ? Taps : down.taps;
-  // Adding a negative zero changes nothing, so the compiler leaves it out.
-  constexpr Floats kNothing = -Floats{};
   Floats total = kNothing;
   for (int i = 0; i < columns; i += kLanes) {
     const T* pixels = corner + std::size_t{4} * i;

@@ -93,7 +93,8 @@ test_that("sizes that disagree are reported with both files", {
   )
   expect_equal(array_dls(images, masks, Resize(3))$valid[[1]]$y$shape, c(2, 3, 3))
   expect_error(
-    array_dls(images, rev(masks), Resize(3))$valid[[1]], "mask1.png' is 5 x 7.*image1.png' is 4 x 6",
+    array_dls(images, rev(masks), Resize(3))$valid[[1]],
+    "mask1.png' is 5 x 7.*image1.png' is 4 x 6",
     class = "lazytorch_error_shape"
   )
 })
@@ -128,7 +129,8 @@ test_that("mistakes in a block are reported before anything is loaded", {
   refused(load(label, bs = 0), "bs")
   refused(load(label, device = "cuda"), "device")
   refused(DataBlock(ImageBlock(), get_y = label), "blocks")
-  block <- DataBlock(c(ImageBlock(), MaskBlock()), splitter = function(x) list(0:1, 2), get_y = label)
+  from_zero <- function(x) list(0:1, 2)
+  block <- DataBlock(c(ImageBlock(), MaskBlock()), splitter = from_zero, get_y = label)
   refused(dataloaders(block, files), "from 1 to 4")
 })
 

@@ -27,7 +27,9 @@ augmented <- function(tfms, height = 40, width = 60, n = 24) {
 
 test_that("resizing is an antialiased triangle filter, and nearest neighbour for masks", {
   withr::local_seed(1)
-  cases <- list(c(36, 48, 20, 27), c(36, 48, 18, 24), c(9, 7, 20, 31), c(50, 61, 3, 4), c(1, 2, 3, 1))
+  cases <- list(
+    c(36, 48, 20, 27), c(36, 48, 18, 24), c(9, 7, 20, 31), c(50, 61, 3, 4), c(1, 2, 3, 1)
+  )
   for (sizes in cases) {
     image <- random_image(sizes[[1]], sizes[[2]])
     mask <- matrix(sample(0:9, prod(sizes[1:2]), replace = TRUE), sizes[[1]])
@@ -68,7 +70,9 @@ test_that("masks follow their images through every augmentation", {
   image <- coordinates(60, 90)
   tfms <- list(
     Resize(c(50, 60)),
-    aug_transforms(2, flip_vert = TRUE, max_lighting = 0, min_zoom = 0.7, min_scale = 0.5, size = 64)
+    aug_transforms(
+      mult = 2, flip_vert = TRUE, max_lighting = 0, min_zoom = 0.7, min_scale = 0.5, size = 64
+    )
   )
   for (axis in 1:2) {
     masks <- rep(list(round(image[, , axis] * 255)), 16)
@@ -159,5 +163,6 @@ test_that("transforms check their arguments", {
   refused(Normalize_from_stats(0.5, 0), "above 0")
   refused(collect_transforms(Resize(8), list(list(Resize(4)))), "only once")
   refused(collect_transforms(NULL, list(aug_transforms)), "batch_tfms")
-  expect_named(collect_transforms(NULL, c(Resize(4), list(aug_transforms()))), c("resize", "augment"))
+  nested <- c(Resize(4), list(aug_transforms()))
+  expect_named(collect_transforms(NULL, nested), c("resize", "augment"))
 })
