@@ -115,7 +115,7 @@ item_files <- function(items, getter, arg, role) {
     )
     if (is.factor(file)) file <- as.character(file)
     if (!rlang::is_string(file)) {
-      stop_value("`{arg}` must give one file path, not {describe(file)} for {item_label(item, i)}.")
+      stop_value("`{arg}` gave {describe(file)} for {item_label(item, i)}, not one file path.")
     }
     files[[i]] <- file
   }

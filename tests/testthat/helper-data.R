@@ -1,6 +1,6 @@
 real_data <- function(...) {
   root <- Sys.getenv("LAZYTORCH_TEST_DATA")
-  skip_if(!nzchar(root) || !file.exists(file.path(root, ...)), "LAZYTORCH_TEST_DATA lacks this data")
+  skip_if(!nzchar(root) || !file.exists(file.path(root, ...)), "not under LAZYTORCH_TEST_DATA")
   file.path(root, ...)
 }
 
