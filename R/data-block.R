@@ -111,7 +111,7 @@ item_files <- function(items, getter, arg, role) {
     item <- if (is.null(dim(items))) items[[i]] else items[i, , drop = FALSE]
     file <- withCallingHandlers(
       getter(item),
-      error = function(error) stop_value("`{arg}` failed for {item_label(item, i)}.", parent = error)
+      error = function(e) stop_value("`{arg}` failed for {item_label(item, i)}.", parent = e)
     )
     if (is.factor(file)) file <- as.character(file)
     if (!rlang::is_string(file)) {
