@@ -37,9 +37,27 @@ forward_conv <- function(self, x) {
 
 conv_layer <- function(axes) {
   force(axes)
-  function(in_channels, out_channels, kernel_size, stride = 1, padding = 0, dilation = 1,
-           groups = 1, bias = TRUE) {
-    conv_module(axes, in_channels, out_channels, kernel_size, stride, padding, dilation, groups, bias)
+  function(
+    in_channels,
+    out_channels,
+    kernel_size,
+    stride = 1,
+    padding = 0,
+    dilation = 1,
+    groups = 1,
+    bias = TRUE
+  ) {
+    conv_module(
+      axes,
+      in_channels,
+      out_channels,
+      kernel_size,
+      stride,
+      padding,
+      dilation,
+      groups,
+      bias
+    )
   }
 }
 

@@ -22,8 +22,18 @@
 #'   (smoothed over recent steps, as in fastai), `valid_loss`, each metric, and `time` in seconds.
 #' @inherit unet_learner examples
 #' @export
-fit_one_cycle <- function(learn, n_epoch, lr_max = NULL, div = 25, div_final = 1e5, pct_start = 0.25,
-                          wd = NULL, moms = c(0.95, 0.85, 0.95), reset_opt = FALSE, ...) {
+fit_one_cycle <- function(
+  learn,
+  n_epoch,
+  lr_max = NULL,
+  div = 25,
+  div_final = 1e5,
+  pct_start = 0.25,
+  wd = NULL,
+  moms = c(0.95, 0.85, 0.95),
+  reset_opt = FALSE,
+  ...
+) {
   check_no_dots(...)
   rates <- group_rates(lr_max %||% learn$lr, max(parameter_groups(check_learner(learn))), "lr_max")
   schedule <- one_cycle_schedule(rates, div, div_final, pct_start, moms)
@@ -35,18 +45,22 @@ fit_one_cycle <- function(learn, n_epoch, lr_max = NULL, div = 25, div_final = 1
 
 # What is wrong with one batch is usually wrong with all of them.
 with_each_warning_once <- function(code) {
-  seen <- new.env(parent = emptyenv())
+  seen <- character()
   withCallingHandlers(code, lazytorch_warning = function(warning) {
-    key <- rlang::hash(conditionMessage(warning))
-    if (!is.null(seen[[key]])) invokeRestart("muffleWarning")
-    seen[[key]] <- TRUE
+    if (conditionMessage(warning) %in% seen) invokeRestart("muffleWarning")
+    seen <<- c(seen, conditionMessage(warning))
   })
 }
 
 prepared_optimizer <- function(learn, wd) {
   params <- parameters(learn$model)
   if (!identical(learn$opt$params, params)) {
-    learn$opt <- check_class(learn$opt_func(params), "lazytorch_optimizer", "an optimizer", "opt_func()")
+    learn$opt <- check_class(
+      learn$opt_func(params),
+      "lazytorch_optimizer",
+      "an optimizer",
+      "opt_func()"
+    )
   }
   learn$opt$weight_decay <- wd * (vapply(params, lt_dim, 0L) > 1L)
   learn$opt$zero_grad()

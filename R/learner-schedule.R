@@ -25,7 +25,9 @@ slice <- function(.data, ...) {
 slice_rates <- function(.data, ..., .by = NULL, .preserve = FALSE) {
   if (...length() > 1L) stop_value("{.fn slice} takes one or two learning rates.")
   rates <- vapply(list(.data, ...), check_number, 0, min = 0, arg = "slice()")
-  if (length(rates) == 2L && any(rates == 0)) stop_value("A range of rates cannot start or end at 0.")
+  if (length(rates) == 2L && any(rates == 0)) {
+    stop_value("A range of rates cannot start or end at 0.")
+  }
   structure(list(rates = unname(rates)), class = "lazytorch_slice")
 }
 
@@ -49,7 +51,7 @@ group_rates <- function(lr, groups, arg = rlang::caller_arg(lr)) {
   rev(exp(seq(log(high), log(lr$rates[[1]]), length.out = groups)))
 }
 
-# Half a cosine from `start` to `middle` over the first `pct_start` of the run, and another to `end`.
+# Half a cosine from `start` to `middle` over the first `pct_start` of the run, then one to `end`.
 one_cycle <- function(position, pct_start, start, middle, end) {
   blend <- function(from, to, share) from + (to - from) * (1 - cos(pi * share)) / 2
   if (position < pct_start) {

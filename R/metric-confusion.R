@@ -14,7 +14,9 @@ as_prediction <- function(input, target) {
   if (is_tensor(input)) {
     return(input)
   }
-  if (!is.numeric(input) && !is.logical(input)) stop_argument(input, "input", "a tensor or an array")
+  if (!is.numeric(input) && !is.logical(input)) {
+    stop_argument(input, "input", "a tensor or an array")
+  }
   same_shape <- identical(dim(input) %||% length(input), target$shape)
   if (same_shape) as_ids(input) else tensor(input, "float64")
 }

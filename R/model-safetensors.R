@@ -40,7 +40,9 @@ safetensors_index <- function(path) {
     jsonlite::parse_json(rawToChar(readBin(connection, "raw", header_bytes))),
     error = function(error) NULL
   )
-  if (!is.list(header) || !rlang::is_named2(header)) stop_safetensors(path, "its header is not JSON")
+  if (!is.list(header) || !rlang::is_named2(header)) {
+    stop_safetensors(path, "its header is not JSON")
+  }
   header[["__metadata__"]] <- NULL
   Map(function(entry, name) {
     entry <- check_safetensors_entry(entry, name, data_bytes, path)

@@ -25,8 +25,10 @@ fastai_upsample <- function(inputs, outputs) {
 
 fastai_block <- function(inputs, skip_channels, outputs) {
   Module(
-    upsample = fastai_upsample(inputs, inputs %/% 2), bn = fastai_norm(skip_channels),
-    conv1 = fastai_conv(inputs %/% 2 + skip_channels, outputs), conv2 = fastai_conv(outputs, outputs),
+    upsample = fastai_upsample(inputs, inputs %/% 2),
+    bn = fastai_norm(skip_channels),
+    conv1 = fastai_conv(inputs %/% 2 + skip_channels, outputs),
+    conv2 = fastai_conv(outputs, outputs),
     name = "UnetBlock",
     forward = function(self, x, skip) {
       x <- resized_like(self$upsample(x), skip, "nearest")
@@ -38,7 +40,12 @@ fastai_block <- function(inputs, skip_channels, outputs) {
 
 fastai_decoder <- function(channels, n_out) {
   deepest <- channels[[5]]
-  widths <- Reduce(function(width, skip) width %/% 2 + skip, channels[4:1], deepest, accumulate = TRUE)
+  widths <- Reduce(
+    function(width, skip) width %/% 2 + skip,
+    channels[4:1],
+    deepest,
+    accumulate = TRUE
+  )
   widths[[5]] <- widths[[5]] %/% 2
   last <- widths[[5]] + 3
   head <- Conv2d(last, n_out, 1)

@@ -46,7 +46,10 @@ resized_like <- function(x, other, mode) {
 }
 
 conv_norm <- function(inputs, outputs, size) {
-  Sequential(Conv2d(inputs, outputs, size, padding = size %/% 2, bias = FALSE), BatchNorm2d(outputs))
+  Sequential(
+    Conv2d(inputs, outputs, size, padding = size %/% 2, bias = FALSE),
+    BatchNorm2d(outputs)
+  )
 }
 
 light_stage <- function(skip_channels, width, outputs) {

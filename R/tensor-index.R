@@ -46,8 +46,8 @@ positions <- function(index, extent) {
   if (any(index < 0) && any(index > 0)) stop_value("An index cannot mix signs.")
   taken <- seq_len(extent)[as.vector(index)]
   if (anyNA(taken)) {
-    past <- if (is.logical(index)) length(index) else max(index)
-    stop_shape("Position {past} is past the end, which is {extent}.")
+    if (is.logical(index)) index <- seq_along(index)
+    stop_shape("Position {max(index)} is past the end, which is {extent}.")
   }
   taken
 }
@@ -74,7 +74,7 @@ addressed <- function(x, indices) {
     return(list(x = lt_flatten(x), at = list(flat_positions(indices[[1]], shape))))
   }
   if (length(indices) != length(shape)) {
-    stop_shape("The shape {shape_text(shape)} needs {length(shape)} indices, not {length(indices)}.")
+    stop_shape("Shape {shape_text(shape)} needs {length(shape)} indices, not {length(indices)}.")
   }
   at <- Map(function(index, n) if (!is.null(index)) positions(index, n), indices, shape)
   list(x = x, at = at)
@@ -119,7 +119,7 @@ is_everything <- function(indices) length(indices) <= 1L && is.null(unlist(indic
 # `value` as a tensor of type `dtype` and shape `shape`.
 replacement <- function(value, shape, dtype) {
   if (!is_tensor(value)) {
-    if (!is.numeric(value) && !is.logical(value)) stop_argument(value, "value", "a tensor or numbers")
+    if (!is.numeric(value) && !is.logical(value)) stop_argument(value, "value", "numeric")
     if (length(value) != 1L) {
       if (length(value) == 0L && prod(shape) > 0 || prod(shape) %% max(length(value), 1) != 0) {
         stop_shape("{length(value)} values cannot fill a part of shape {shape_text(shape)}.")

@@ -31,7 +31,9 @@ class_weighted <- function(loss, ids, classes, void, weight, reduction) {
 
 pixel_weights <- function(ids, classes, void, weight, dtype) {
   if (is.numeric(weight)) {
-    if (!all(is.finite(weight) & weight >= 0)) stop_argument(weight, "weight", "finite and not negative")
+    if (!all(is.finite(weight) & weight >= 0)) {
+      stop_argument(weight, "weight", "finite and not negative")
+    }
     weight <- tensor(as.array(as.double(weight)), dtype)
   }
   weight <- lt_to(as_tensor(weight %||% lt_ones(classes), "weight"), dtype)
@@ -140,7 +142,9 @@ lt_binary_cross_entropy <- function(input, target, weight = NULL, reduction = "m
   input <- as_tensor(input)
   target <- matching_target(target, input)
   # A logarithm that stops at -100, with no infinite gradient behind the stop.
-  floored_log <- function(p) lt_where(p == 0, -100, lt_log(lt_where(p == 0, 1, p))$clamp(min = -100))
+  floored_log <- function(p) {
+    lt_where(p == 0, -100, lt_log(lt_where(p == 0, 1, p))$clamp(min = -100))
+  }
   loss <- -(target * floored_log(input) + (1 - target) * floored_log(1 - input))
   reduced_loss(if (is.null(weight)) loss else loss * weight, reduction)
 }

@@ -33,7 +33,9 @@ TensorMask <- function(x, codes = NULL, void = NULL) {
 # Class ids as an integer tensor. R's whole doubles are as good as integers.
 as_ids <- function(x, arg = rlang::caller_arg(x)) {
   if (is_tensor(x)) {
-    if (is_floating(x)) stop_value("{.arg {arg}} must hold class ids, not {x$dtype}. Use `$long()`.")
+    if (is_floating(x)) {
+      stop_value("{.arg {arg}} must hold class ids, not {x$dtype}. Use `$long()`.")
+    }
     return(x)
   }
   if (!is.logical(x) && !is_whole(x)) stop_argument(x, arg, "class ids, which are whole numbers")

@@ -1,5 +1,9 @@
 shape_text <- function(shape) {
-  paste0("[", toString(ifelse(is.na(shape), "?", format(shape, scientific = FALSE, trim = TRUE))), "]")
+  paste0(
+    "[",
+    toString(ifelse(is.na(shape), "?", format(shape, scientific = FALSE, trim = TRUE))),
+    "]"
+  )
 }
 
 # For each axis, how many entries to show at either end; Inf for all.

@@ -33,7 +33,7 @@ dls <- SegmentationDataLoaders_from_label_func(
   label_func = function(x) file.path(path, "labels", paste0(x$stem, "_P.png")),
   codes = read_codes(file.path(path, "codes.txt")), bs = 4
 )
-learn <- unet_learner(dls, resnet18(pretrained = FALSE), metrics = list(masked_accuracy, mean_iou))
+learn <- unet_learner(dls, resnet18(pretrained = FALSE), metrics = c(masked_accuracy, mean_iou))
 learn \%>\% fit_one_cycle(1, 3e-3)
 learn \%>\% validate()
 ids <- predict(learn, dls$valid$items[1])

@@ -66,7 +66,7 @@ Value revived(const Rcpp::List& saved) {
       count_of(shape) * size_of(dtype) != bytes.size()) {
     fail(ErrorKind::value, "This saved tensor is damaged: its size does not match its shape.");
   }
-  const Value data = from_host(bytes.begin(), shape, dtype, Order::row_major, dtype);
+  Value data = from_host(bytes.begin(), shape, dtype, Order::row_major, dtype);
   if (!Rcpp::as<bool>(saved[kVariable])) return data;
   return variable(data, Rcpp::as<bool>(saved[kRequiresGrad]));
 }

@@ -106,8 +106,10 @@ void install_allocator() {
   static auto* const allocator = new TorchAllocator;
   c10::SetCPUAllocator(allocator, 1);
   // oneDNN's caches of compiled kernels lie outside the allocator. These hold a few models' worth.
+  // NOLINTBEGIN(concurrency-mt-unsafe): the package is loading, and has started no thread.
   setenv("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "512", 0);
   setenv("LRU_CACHE_CAPACITY", "512", 0);
+  // NOLINTEND(concurrency-mt-unsafe)
 }
 
 }  // namespace lt

@@ -1,7 +1,10 @@
 test_that("a module finds its parameters and buffers, nested and shared, once each", {
   shared <- Linear(2, 2)
   model <- Module(
-    first = shared, rest = list(shared, norm = BatchNorm1d(2)), gain = Parameter(1), shift = tensor(2),
+    first = shared,
+    rest = list(shared, norm = BatchNorm1d(2)),
+    gain = Parameter(1),
+    shift = tensor(2),
     forward = function(self, x, times = 1) self$rest$norm(self$first(x)) * self$gain * times
   )
   expect_named(

@@ -1,7 +1,10 @@
 # A learner of a few weights, for tests of the loop itself.
 small_learner <- function(dls, metrics = NULL, loss_func = lt_cross_entropy, opt_func = NULL) {
   model <- Sequential(
-    Conv2d(3, 4, 3, padding = 1, bias = FALSE), BatchNorm2d(4), ReLU(), Conv2d(4, length(dls$vocab), 1)
+    Conv2d(3, 4, 3, padding = 1, bias = FALSE),
+    BatchNorm2d(4),
+    ReLU(),
+    Conv2d(4, length(dls$vocab), 1)
   )
   one_group <- function(names) rep(1L, length(names))
   new_learner(dls, model, one_group, as_metrics(metrics), loss_func, opt_func, 1e-3, 0.01)
@@ -30,10 +33,18 @@ test_that("the tutorial's script runs", {
     mask <- target != void_code
     input$argmax(dim = 1L)[mask]$eq(target[mask]) %>% float() %>% mean()
   }
-  learn <- unet_learner(dls, resnet18(), pretrained = FALSE, metrics = c(acc_camvid, masked_accuracy))
+  learn <- unet_learner(
+    dls,
+    resnet18(),
+    pretrained = FALSE,
+    metrics = c(acc_camvid, masked_accuracy)
+  )
   messages <- capture_messages(history <- learn %>% fit_one_cycle(6, slice(1e-2), wd = 1e-2))
   expect_match(messages, "epoch +train_loss +valid_loss +acc_camvid", all = FALSE)
-  expect_named(history, c("epoch", "train_loss", "valid_loss", "acc_camvid", "masked_accuracy", "time"))
+  expect_named(
+    history,
+    c("epoch", "train_loss", "valid_loss", "acc_camvid", "masked_accuracy", "time")
+  )
   expect_identical(history$epoch, 0:5)
   expect_equal(history$acc_camvid, history$masked_accuracy, tolerance = 1e-6)
   expect_gt(history$masked_accuracy[[6]], 0.6)
@@ -54,7 +65,10 @@ test_that("the tutorial's script runs", {
 
 test_that("the schedule is fastai's", {
   for (case in fixture("training")$schedules) {
-    rates <- group_rates(if (is.null(case$slice)) case$number else do.call(slice, as.list(case$slice)), 3)
+    rates <- group_rates(
+      if (is.null(case$slice)) case$number else do.call(slice, as.list(case$slice)),
+      3
+    )
     schedule <- one_cycle_schedule(rates, 25, 1e5, case$pct_start %||% 0.25, c(0.95, 0.85, 0.95))
     steps <- lapply(0:11 / 12, schedule)
     # fastai works out its position in float32.
@@ -71,8 +85,16 @@ test_that("a whole fit gives fastai's weights and losses", {
   learn$model$double()$load_state_dict(lapply(reference$before, from_rows))
   history <- fit_quietly(learn, 2, 1e-2, wd = 1e-2)
   after <- learn$model$state_dict()[names(reference$after)]
-  expect_close(unlist(lapply(after, row_major)), unlist(lapply(reference$after, `[[`, "values")), 1e-8)
-  expect_close(c(history$train_loss, history$valid_loss), c(reference$train_loss, reference$valid_loss), 1e-7)
+  expect_close(
+    unlist(lapply(after, row_major)),
+    unlist(lapply(reference$after, `[[`, "values")),
+    1e-8
+  )
+  expect_close(
+    c(history$train_loss, history$valid_loss),
+    c(reference$train_loss, reference$valid_loss),
+    1e-7
+  )
 })
 
 test_that("slice() works with dplyr attached before or after", {

@@ -16,7 +16,10 @@ test_that("metrics equal scikit-learn's, on ids and on scores in either layout",
     scores <- lapply(c("float32", "float64"), as_scores, ids = ids, classes = case$classes)
     for (input in c(ids, list(as.array(ids)), scores, lapply(scores, planar))) {
       expect_identical(masked_accuracy(input, target, void), case$accuracy)
-      expect_identical(unname(confusion_matrix(input, target, void)), do.call(rbind, case$confusion) + 0)
+      expect_identical(
+        unname(confusion_matrix(input, target, void)),
+        do.call(rbind, case$confusion) + 0
+      )
       expect_equal(mean_iou(input, target, void), case$macro_jaccard, tolerance = 1e-15)
       expect_equal(dice(input, target, void), case$macro_f1, tolerance = 1e-15)
       present <- function(x) as.vector(stats::na.omit(unlist(x)))
@@ -40,7 +43,10 @@ check_kernels <- function() {
     loss <- sum((log(rowSums(exp(rows))) - rowSums(rows * truth))[scored]) / sum(scored)
     grad <- (exp(rows) / rowSums(exp(rows)) - truth) * scored / sum(scored)
     for (last in c(FALSE, TRUE)) {
-      leaf <- lazytorch::tensor(if (last) aperm(scores, c(1, 3, 2)) else scores, requires_grad = TRUE)
+      leaf <- lazytorch::tensor(
+        if (last) aperm(scores, c(1, 3, 2)) else scores,
+        requires_grad = TRUE
+      )
       x <- if (last) leaf$permute(0, 2, 1) else leaf
       actual <- lazytorch::lt_cross_entropy(x, target, 255)
       actual$backward()
@@ -75,7 +81,10 @@ test_that("void takes names and ids, and is the code called Void by default", {
   }
   expect_identical(foreground_acc(predicted, target), 2 / 3)
   expect_identical(foreground_acc(predicted, target, bkg_idx = "Road"), 1 / 3)
-  expect_identical(masked_accuracy(c(0, 0, 255), TensorMask(c(0, 255, 1), codes, void = 255)), 1 / 2)
+  expect_identical(
+    masked_accuracy(c(0, 0, 255), TensorMask(c(0, 255, 1), codes, void = 255)),
+    1 / 2
+  )
   expect_identical(masked_accuracy(c(0, 1, 1), c(0, -1, 0), void = -1), 1 / 2)
   expect_named(mean_iou(predicted, target, per_class = TRUE), c("Sky", "Road", "Wall"))
   expect_identical(dimnames(confusion_matrix(predicted, target))$target, codes)
@@ -88,7 +97,10 @@ test_that("a mask's channel axis is allowed", {
   ids <- scores$argmax(1)
   expect_identical(masked_accuracy(scores, ids$unsqueeze(1)), 1)
   expect_identical(masked_accuracy(ids, ids$unsqueeze(1)), 1)
-  expect_identical(lt_cross_entropy(scores, ids$unsqueeze(1))$item(), lt_cross_entropy(scores, ids)$item())
+  expect_identical(
+    lt_cross_entropy(scores, ids$unsqueeze(1))$item(),
+    lt_cross_entropy(scores, ids)$item()
+  )
 })
 
 test_that("all-void targets and NaN scores give NaN, with a warning", {
@@ -124,7 +136,12 @@ test_that("bad targets name the cause", {
   scores <- lt_zeros(c(2, 3, 2))
   for (f in c(masked_accuracy, function(...) lt_cross_entropy(...)$item())) {
     expect_error(f(scores, matrix(255, 2, 2)), "void = 255", class = "lazytorch_error_value")
-    expect_error(f(scores, matrix(0, 2, 3)), "[2, 3]", fixed = TRUE, class = "lazytorch_error_shape")
+    expect_error(
+      f(scores, matrix(0, 2, 3)),
+      "[2, 3]",
+      fixed = TRUE,
+      class = "lazytorch_error_shape"
+    )
     expect_error(f(scores, matrix(0, 3, 2)), class = "lazytorch_error_batch")
     expect_error(f(scores, lt_zeros(c(2, 2))), "class ids", class = "lazytorch_error_value")
   }

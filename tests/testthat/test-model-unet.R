@@ -5,13 +5,19 @@ expect_like_fastai <- function(name) {
   model <- Unet(match.fun(name)(pretrained = FALSE), reference$classes, "fastai")$double()
   params <- unname(parameters(model))
   expect_identical(lapply(params, dim), lapply(reference$parameters, function(x) x$shape))
-  with_no_grad(for (i in seq_along(params)) {
-    shape <- params[[i]]$shape
-    values <- pattern(i - 1, shape)
-    is_weight <- endsWith(reference$parameters[[i]]$name, "weight")
-    scaled <- if (length(shape) > 1) values * sqrt(3 / prod(shape[-1])) else values * 0.1 + is_weight * 1
-    params[[i]]$copy_(scaled)
-  })
+  with_no_grad(
+    for (i in seq_along(params)) {
+      shape <- params[[i]]$shape
+      values <- pattern(i - 1, shape)
+      is_weight <- endsWith(reference$parameters[[i]]$name, "weight")
+      scaled <- if (length(shape) > 1) {
+        values * sqrt(3 / prod(shape[-1]))
+      } else {
+        values * 0.1 + is_weight * 1
+      }
+      params[[i]]$copy_(scaled)
+    }
+  )
   images <- pattern(1000, reference$input_shape) * 2
   target <- floor((pattern(1001, reference$input_shape[-2]) + 1) / 2 * reference$classes)$long()
 
@@ -22,10 +28,21 @@ expect_like_fastai <- function(name) {
   expect_close(sampled(output, reference$output), reference$output$values, 1e-9)
 
   expect_summaries <- function(tensors, summaries) {
-    expect_close(vapply(tensors, function(x) x$norm()$item(), 0), sapply(summaries, `[[`, "norm"), 1e-9)
-    expect_close(unlist(Map(sampled, tensors, summaries)), unlist(lapply(summaries, `[[`, "values")), 1e-9)
+    expect_close(
+      vapply(tensors, function(x) x$norm()$item(), 0),
+      sapply(summaries, `[[`, "norm"),
+      1e-9
+    )
+    expect_close(
+      unlist(Map(sampled, tensors, summaries)),
+      unlist(lapply(summaries, `[[`, "values")),
+      1e-9
+    )
   }
-  expect_summaries(lapply(params, function(x) x$grad), lapply(reference$parameters, `[[`, "gradient"))
+  expect_summaries(
+    lapply(params, function(x) x$grad),
+    lapply(reference$parameters, `[[`, "gradient")
+  )
   state <- model$state_dict()
   expect_summaries(state[grepl("running", names(state))], reference$statistics)
   expect_summaries(list(model$eval()(images)), list(reference$eval_output))

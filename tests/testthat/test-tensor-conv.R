@@ -40,7 +40,10 @@ test_that("a NaN does not vanish, and the option turns Winograd's algorithm off"
     x <- lt_randn(c(1, 16, 15, 15))
     x[1, 3, at[[1]], at[[2]]] <- NaN
     fast <- is.nan(as.array(lt_conv2d(x, weight, padding = 1)))
-    plain <- withr::with_options(list(lazytorch.winograd = FALSE), lt_conv2d(x, weight, padding = 1))
+    plain <- withr::with_options(
+      list(lazytorch.winograd = FALSE),
+      lt_conv2d(x, weight, padding = 1)
+    )
     plain <- is.nan(as.array(plain))
     expect_identical(sum(plain), if (at[[1]] == 8) 16L * 9L else 16L * 4L)
     expect_true(all(fast[plain]))

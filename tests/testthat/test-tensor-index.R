@@ -26,7 +26,10 @@ test_that("[ and [<- agree with R's on random arrays", {
     values[] <- seq_along(values)
     for (value in list(9, c(values), tensor(values, "float64"))) {
       changed <- do.call(`[<-`, c(list(x), indices, value = list(value)))
-      expect_identical(as.array(changed), do.call(`[<-`, c(list(a), indices, list(as.double(value)))))
+      expect_identical(
+        as.array(changed),
+        do.call(`[<-`, c(list(a), indices, list(as.double(value))))
+      )
     }
     expect_identical(as.array(x), a)
   }

@@ -117,7 +117,10 @@ test_that("random tensors follow set.seed() at any thread count, and have their 
     former <- lt_set_num_threads(threads)
     on.exit(lt_set_num_threads(former))
     set.seed(3)
-    lapply(list(lt_rand(4e4, "float64"), lt_randn(4e4, "float64"), lt_randint(2, 6, 4e4)), as.double)
+    lapply(
+      list(lt_rand(4e4, "float64"), lt_randn(4e4, "float64"), lt_randint(2, 6, 4e4)),
+      as.double
+    )
   }
   values <- draw(1)
   expect_identical(draw(3), values)

@@ -8,6 +8,7 @@ namespace {
 
 Isa detect() {
 #ifdef __x86_64__
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): R sets variables only between computations.
   const char* setting = std::getenv("LAZYTORCH_ISA");
   const std::string_view limit = setting != nullptr ? setting : "";
   if (limit == "baseline" || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) {

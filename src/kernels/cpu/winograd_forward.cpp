@@ -39,8 +39,10 @@ class Pass {
 
   void over_tiles() const {
     std::vector<Matrices> weights;
-    for (std::int64_t i = 0; i < columns_.panels(); ++i)
+    weights.reserve(columns_.panels());
+    for (std::int64_t i = 0; i < columns_.panels(); ++i) {
       weights.emplace_back(p_.x.channels, kWidth, false);
+    }
     at::parallel_for(0, columns_.panels(), 1, [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t i = begin; i < end; ++i) transform_weights(columns_.panel(i), weights[i]);
     });
