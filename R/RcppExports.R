@@ -53,6 +53,34 @@ native_tidy <- function() {
     invisible(.Call(`_lazytorch_native_tidy`))
 }
 
+native_thread_count <- function() {
+    .Call(`_lazytorch_native_thread_count`)
+}
+
+native_set_thread_count <- function(count) {
+    invisible(.Call(`_lazytorch_native_set_thread_count`, count))
+}
+
+native_mark_batch <- function(x, axis) {
+    .Call(`_lazytorch_native_mark_batch`, x, axis)
+}
+
+native_plan <- function(x, backward) {
+    .Call(`_lazytorch_native_plan`, x, backward)
+}
+
+native_memory_budget <- function() {
+    .Call(`_lazytorch_native_memory_budget`)
+}
+
+native_free_memory <- function(root) {
+    .Call(`_lazytorch_native_free_memory`, root)
+}
+
+native_set_machine_memory <- function(bytes) {
+    .Call(`_lazytorch_native_set_machine_memory`, bytes)
+}
+
 native_memory_stats <- function() {
     .Call(`_lazytorch_native_memory_stats`)
 }
@@ -63,14 +91,6 @@ native_reset_peak_memory <- function() {
 
 native_release_cached_memory <- function() {
     invisible(.Call(`_lazytorch_native_release_cached_memory`))
-}
-
-native_thread_count <- function() {
-    .Call(`_lazytorch_native_thread_count`)
-}
-
-native_set_thread_count <- function(count) {
-    invisible(.Call(`_lazytorch_native_set_thread_count`, count))
 }
 
 native_apply <- function(name, inputs, settings) {
@@ -139,5 +159,9 @@ native_has_grad <- function(x) {
 
 native_set_grad <- function(x, value) {
     invisible(.Call(`_lazytorch_native_set_grad`, x, value))
+}
+
+native_register_hook <- function(x, hook) {
+    invisible(.Call(`_lazytorch_native_register_hook`, x, hook))
 }
 

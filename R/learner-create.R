@@ -21,6 +21,8 @@
 #'   second beta, and 1e-5 for `eps`.
 #' @param lr,wd The learning rate and the weight decay for fits that give none. Biases and batch
 #'   norm get no weight decay.
+#' @param memory A budget for fitting, validating and predicting, as in [with_memory_budget()], or
+#'   `NULL` for the one in force then.
 #' @param n_out One whole number: how many classes there are. By default, as many as the codes.
 #' @param ... Must be empty. fastai's other arguments are not supported.
 #' @return A learner.
@@ -41,7 +43,7 @@
 #' @export
 unet_learner <- function(dls, arch, metrics = NULL, decoder = "light", pretrained = NULL,
                          loss_func = lt_cross_entropy, opt_func = NULL, lr = 1e-3, wd = 0.01,
-                         n_out = length(dls$vocab), ...) {
+                         memory = NULL, n_out = length(dls$vocab), ...) {
   check_no_dots(...)
   check_dls(dls)
   metrics <- as_metrics(metrics, substitute(metrics))
@@ -49,7 +51,7 @@ unet_learner <- function(dls, arch, metrics = NULL, decoder = "light", pretraine
   if (encoder$pretrained && !is_normalized(dls)) dls <- with_normalization(dls, imagenet_stats())
   if (missing(n_out) && n_out == 0L) stop_value("{.arg dls} has no codes, so give {.arg n_out}.")
   model <- Unet(encoder, n_out, decoder)
-  learn <- new_learner(dls, model, unet_groups, metrics, loss_func, opt_func, lr, wd)
+  learn <- new_learner(dls, model, unet_groups, metrics, loss_func, opt_func, lr, wd, memory)
   if (encoder$pretrained) freeze(learn)
   learn
 }
@@ -68,19 +70,25 @@ unet_groups <- function(names) {
   1L + grepl("^encoder\\.layer[34]", names) + 2L * !startsWith(names, "encoder.")
 }
 
-new_learner <- function(dls, model, splitter, metrics, loss_func, opt_func, lr, wd) {
+new_learner <- function(dls, model, splitter, metrics, loss_func, opt_func, lr, wd, memory) {
   learn <- rlang::env(
     emptyenv(),
     dls = dls, model = model, splitter = splitter, metrics = metrics,
     loss_func = check_function(loss_func),
     opt_func = check_function(opt_func %||% fastai_adam, "opt_func"),
-    opt = NULL, lr = lr, wd = check_number(wd, min = 0), history = NULL
+    opt = NULL, lr = lr, wd = check_number(wd, min = 0), history = NULL,
+    memory = if (!is.null(memory)) as_bytes(memory)
   )
   group_rates(lr, max(parameter_groups(learn)))
   structure(learn, class = "lazytorch_learner")
 }
 
 fastai_adam <- function(params) AdamW(params, betas = c(0.9, 0.99), eps = 1e-5)
+
+# Runs `code` within the learner's budget. A default one is fixed first, so that runs repeat.
+with_learner_budget <- function(learn, code) {
+  with_memory_budget(learn$memory %||% native_memory_budget(), code)
+}
 
 parameter_groups <- function(learn) learn$splitter(names(parameters(learn$model)))
 

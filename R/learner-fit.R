@@ -40,7 +40,11 @@ fit_one_cycle <- function(
   n_epoch <- check_whole(n_epoch, min = 1)
   wd <- check_number(wd %||% learn$wd, min = 0, arg = "wd")
   if (check_flag(reset_opt)) learn$opt <- NULL
-  invisible(with_each_warning_once(run_epochs(learn, n_epoch, schedule, wd)))
+  prepare_optimizer(learn, wd)
+  invisible(with_learner_budget(
+    learn,
+    with_each_warning_once(run_epochs(learn, n_epoch, schedule))
+  ))
 }
 
 # What is wrong with one batch is usually wrong with all of them.
@@ -52,7 +56,7 @@ with_each_warning_once <- function(code) {
   })
 }
 
-prepared_optimizer <- function(learn, wd) {
+prepare_optimizer <- function(learn, wd) {
   params <- parameters(learn$model)
   if (!identical(learn$opt$params, params)) {
     learn$opt <- check_class(
@@ -64,7 +68,7 @@ prepared_optimizer <- function(learn, wd) {
   }
   learn$opt$weight_decay <- wd * (vapply(params, lt_dim, 0L) > 1L)
   learn$opt$zero_grad()
-  learn$opt
+  with_memory_budget(NULL, allocate_state(learn$opt))
 }
 
 set_hyperparameters <- function(opt, settings, groups) {
@@ -106,10 +110,9 @@ train_step <- function(learn, batch, buffers) {
 
 smoothed <- function(losses, beta = 0.98) stats::weighted.mean(losses, beta^rev(seq_along(losses)))
 
-run_epochs <- function(learn, n_epoch, schedule, wd) {
+run_epochs <- function(learn, n_epoch, schedule) {
   dls <- check_dls(learn$dls)
   learn$metrics <- as_metrics(learn$metrics)
-  opt <- prepared_optimizer(learn, wd)
   groups <- parameter_groups(learn)
   buffers <- Filter(Negate(native_is_variable), module_tensors(learn$model))
   steps <- length(dls$train)
@@ -125,7 +128,7 @@ run_epochs <- function(learn, n_epoch, schedule, wd) {
     started <- proc.time()[["elapsed"]]
     learn$model$train()
     for (i in seq_len(steps)) {
-      set_hyperparameters(opt, schedule(length(losses) / (n_epoch * steps)), groups)
+      set_hyperparameters(learn$opt, schedule(length(losses) / (n_epoch * steps)), groups)
       losses[[length(losses) + 1L]] <- train_step(learn, dls$train[[i]], buffers)
       progress$trained(epoch, smoothed(utils::tail(losses, 2000L)))
     }

@@ -124,7 +124,17 @@ sgd_step <- function(opt, moving, settings) {
     }
     weight$sub_(s$lr * direction)
   })
-  native_evaluate(c(opt$params[moving], opt$velocities[moving]))
+  # One at a time, so that a budget need not have room for all the weights twice.
+  for (i in moving) native_evaluate(list(opt$params[[i]], opt$velocities[[i]]))
+}
+
+# The state starts as constants, which take no memory. Written out before the first step, it counts
+# in that step's plan, and a budget that is too small is found at once.
+allocate_state <- function(opt) {
+  state <- lapply(list(opt$averages, opt$square_averages, opt$velocities), function(tensors) {
+    tensors[opt$steps == 0 & vapply(opt$params, native_requires_grad, logical(1))]
+  })
+  with_no_grad(for (x in unlist(state)) native_assign(x, lt_contiguous(x)$eval()))
 }
 
 #' @export

@@ -1,9 +1,10 @@
-# Runs `code` with no gradients and the model in evaluation mode.
-with_evaluation <- function(model, code) {
+# Runs `code` within the budget, with no gradients and the model in evaluation mode.
+with_evaluation <- function(learn, code) {
+  model <- learn$model
   training <- model$training
   on.exit(model$train(training))
   model$eval()
-  with_no_grad(code)
+  with_learner_budget(learn, with_no_grad(code))
 }
 
 #' Score a learner
@@ -38,7 +39,7 @@ score_loader <- function(learn, loader, after_batch = function() NULL) {
   }
   loss_total <- 0
   totals <- rep(list(0), length(metrics))
-  with_evaluation(learn$model, for (i in seq_along(loader)) {
+  with_evaluation(learn, for (i in seq_along(loader)) {
     batch <- loader[[i]]
     scores <- learn$model(batch[[1]])
     loss <- batch_loss(learn, scores, batch[[2]])$item()
@@ -71,7 +72,7 @@ predict.lazytorch_learner <- function(object, newdata, type = "class", ...) {
   if (missing(newdata)) stop_value("{.arg newdata} is missing: give image files or a tensor.")
   if (is.list(newdata) && all(vapply(newdata, is.character, logical(1)))) newdata <- unlist(newdata)
   codes <- object$dls$vocab
-  with_evaluation(object$model, if (is.character(newdata)) {
+  with_evaluation(object, if (is.character(newdata)) {
     lapply(stats::setNames(nm = as.character(newdata)), function(path) {
       input <- prediction_input(object$dls, path)
       scores <- lt_interpolate(object$model(input$x), input$size, mode = "bilinear")
@@ -81,7 +82,8 @@ predict.lazytorch_learner <- function(object, newdata, type = "class", ...) {
     if (!is_tensor(newdata) || !newdata$ndim %in% 3:4) {
       stop_argument(newdata, "newdata", "paths of image files, or a tensor with 3 or 4 axes")
     }
-    as_maps(object$model(if (newdata$ndim == 3L) newdata$unsqueeze(0) else newdata), type, codes)
+    images <- lazy(if (newdata$ndim == 3L) newdata$unsqueeze(0) else newdata)
+    as_maps(object$model(images), type, codes)
   })
 }
 

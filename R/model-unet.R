@@ -29,7 +29,7 @@ Unet <- function(encoder, n_out, decoder = "light") {
 }
 
 forward_unet <- function(self, x) {
-  x <- lt_to(x, self$encoder$conv1$weight$dtype)
+  x <- lt_contiguous(lt_to(x, self$encoder$conv1$weight$dtype))
   self$decoder(self$encoder(x, all = TRUE), x)
 }
 

@@ -46,6 +46,32 @@ lt_detach <- function(x) same_kind(op("detach", list(as_tensor(x))), x)
 #' @export
 lt_clone <- function(x) same_kind(op("clone", list(as_tensor(x))), x)
 
+#' Watch or change a gradient
+#'
+#' The hook is called once in each backward pass, with the whole gradient of `x`, however the batch
+#' is split. If it returns a tensor, that takes the gradient's place. A hook on a parameter gets a
+#' computed value. Any other gets a pending one, and reading that runs the pass so far an extra
+#' time.
+#'
+#' @param x A tensor that requires a gradient.
+#' @param hook A function of one tensor.
+#' @return Invisibly, a list with the function `remove()`.
+#' @examples
+#' w <- tensor(c(1, 2), requires_grad = TRUE)
+#' clipping <- w$register_hook(function(grad) grad$clamp(-3, 3))
+#' sum(w^2)$backward()
+#' w$grad
+#' clipping$remove()
+#' @export
+lt_register_hook <- function(x, hook) {
+  check_function(hook)
+  native_register_hook(as_tensor(x), function(grad) {
+    result <- if (!is.null(hook)) hook(grad)
+    if (is_tensor(result)) result
+  })
+  invisible(list(remove = function() invisible(hook <<- NULL)))
+}
+
 filled_with <- function(x, value) {
   value <- as_operand(value, x)
   if (!is_tensor(value)) value <- tensor(value, x$dtype)

@@ -79,23 +79,15 @@ lt_nll_loss <- function(input, target, void = NA, weight = NULL, reduction = "me
   void <- void_ids(void, target)
   ids <- target_ids(target, input)
   classes <- lt_size(input, 1)
-  check_same_shape(input$shape[-2], ids$shape)
+  ids <- matching_target(ids, lt_squeeze(lt_narrow(input, 1, 0, 1), 1))
   scored <- pixel_weights(ids, classes, void, NULL, input$dtype) > 0
   picked <- lt_gather(input, 1, lt_unsqueeze(lt_where(scored, ids, 0), 1))
   class_weighted(lt_where(scored, -picked$squeeze(1), 0), ids, classes, void, weight, reduction)
 }
 
-check_same_shape <- function(wanted, given) {
-  if (!identical(wanted, given)) {
-    stop_shape("{.arg target} must have shape {shape_text(wanted)}, not {shape_text(given)}.")
-  }
-}
-
 # A target of another shape would broadcast, and silently give the loss of every pair.
 matching_target <- function(target, input) {
-  target <- as_tensor(as_operand(target, input))
-  check_same_shape(input$shape, target$shape)
-  target
+  op("matching_target", list(input, as_tensor(as_operand(target, input))))
 }
 
 #' Losses for real values and for two classes

@@ -20,25 +20,3 @@ lt_set_num_threads <- function(n) {
 #' @rdname lt_set_num_threads
 #' @export
 lt_get_num_threads <- function() native_thread_count()
-
-#' Memory in use
-#'
-#' R does not see the memory of tensors, so [gc()] does not report it. These count all that the
-#' package holds: weights, gradients, optimizer state, batches, and whatever a computation needs
-#' while it runs.
-#'
-#' @return `memory_stats()` gives a list of `current` and `peak`, in bytes. `reset_peak_memory()`
-#'   sets the peak to the current figure, and gives `NULL`, invisibly.
-#' @examples
-#' reset_peak_memory()
-#' sum(lt_ones(c(1000, 1000)) * 2)$item()
-#' memory_stats()
-#' @export
-memory_stats <- function() {
-  bytes <- native_memory_stats()
-  list(current = bytes[[1]], peak = bytes[[2]])
-}
-
-#' @rdname memory_stats
-#' @export
-reset_peak_memory <- function() native_reset_peak_memory()

@@ -7,7 +7,7 @@ rearranged <- function(.name, x, ..., .inputs = list()) {
 #'
 #' These have PyTorch's meaning. In particular `lt_reshape()` and `lt_flatten()` take the elements
 #' with the last axis fastest, unlike R's `dim<-`. `lt_view()` is the same as `lt_reshape()`, and
-#' `lt_contiguous()` changes nothing, since layouts are the package's business.
+#' `lt_contiguous()` changes no value: it lays the elements out as the kernels like them.
 #'
 #' @param x A tensor.
 #' @param ... Whole numbers, singly or as one vector: lengths, of which one may be -1 to have it
@@ -98,7 +98,7 @@ lt_pad <- function(x, pad, mode = "constant", value = 0) {
 
 #' @rdname tensor-shapes
 #' @export
-lt_contiguous <- function(x) as_tensor(x)
+lt_contiguous <- function(x) rearranged("contiguous", x)
 
 joined <- function(name, tensors, dim) {
   if (!is.list(tensors) || length(tensors) == 0L) {

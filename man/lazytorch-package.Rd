@@ -6,7 +6,7 @@
 \alias{lazytorch-package}
 \title{lazytorch: Image Segmentation with Lazy Tensors}
 \description{
-Trains and scores image segmentation models with the workflow of 'fastai' and no 'Python'. Tensors are handles to a lazy graph that a C++ core plans and runs on 'LibTorch', freeing each buffer at its last use. Includes a threaded image loader, U-Nets on 'ResNet' encoders, and metrics that leave out void pixels.
+Trains and scores image segmentation models with the workflow of 'fastai' and no 'Python'. Tensors are handles to a lazy graph that a C++ core plans and runs on 'LibTorch'. A batch that would not fit in memory is split, with the same loss, gradients and statistics as the whole batch. Includes a threaded image loader, U-Nets on 'ResNet' encoders, and metrics that leave out void pixels.
 }
 \author{
 \strong{Maintainer}: The lazytorch authors \email{maintainers@lazytorch.invalid}

@@ -61,7 +61,7 @@ A tensor.
 \description{
 These have PyTorch's meaning. In particular \code{lt_reshape()} and \code{lt_flatten()} take the elements
 with the last axis fastest, unlike R's \verb{dim<-}. \code{lt_view()} is the same as \code{lt_reshape()}, and
-\code{lt_contiguous()} changes nothing, since layouts are the package's business.
+\code{lt_contiguous()} changes no value: it lays the elements out as the kernels like them.
 }
 \examples{
 x <- lt_arange(6)$reshape(2, 3)

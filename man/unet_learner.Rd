@@ -14,6 +14,7 @@ unet_learner(
   opt_func = NULL,
   lr = 0.001,
   wd = 0.01,
+  memory = NULL,
   n_out = length(dls$vocab),
   ...
 )
@@ -40,6 +41,9 @@ second beta, and 1e-5 for \code{eps}.}
 
 \item{lr, wd}{The learning rate and the weight decay for fits that give none. Biases and batch
 norm get no weight decay.}
+
+\item{memory}{A budget for fitting, validating and predicting, as in \code{\link[=with_memory_budget]{with_memory_budget()}}, or
+\code{NULL} for the one in force then.}
 
 \item{n_out}{One whole number: how many classes there are. By default, as many as the codes.}
 

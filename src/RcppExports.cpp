@@ -147,6 +147,75 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// native_thread_count
+int native_thread_count();
+RcppExport SEXP _lazytorch_native_thread_count() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(native_thread_count());
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_set_thread_count
+void native_set_thread_count(int count);
+RcppExport SEXP _lazytorch_native_set_thread_count(SEXP countSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< int >::type count(countSEXP);
+    native_set_thread_count(count);
+    return R_NilValue;
+END_RCPP
+}
+// native_mark_batch
+SEXP native_mark_batch(SEXP x, int axis);
+RcppExport SEXP _lazytorch_native_mark_batch(SEXP xSEXP, SEXP axisSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< int >::type axis(axisSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_mark_batch(x, axis));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_plan
+Rcpp::List native_plan(SEXP x, bool backward);
+RcppExport SEXP _lazytorch_native_plan(SEXP xSEXP, SEXP backwardSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< bool >::type backward(backwardSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_plan(x, backward));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_memory_budget
+double native_memory_budget();
+RcppExport SEXP _lazytorch_native_memory_budget() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(native_memory_budget());
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_free_memory
+double native_free_memory(const std::string& root);
+RcppExport SEXP _lazytorch_native_free_memory(SEXP rootSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type root(rootSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_free_memory(root));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_set_machine_memory
+double native_set_machine_memory(double bytes);
+RcppExport SEXP _lazytorch_native_set_machine_memory(SEXP bytesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< double >::type bytes(bytesSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_set_machine_memory(bytes));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_memory_stats
 std::vector<double> native_memory_stats();
 RcppExport SEXP _lazytorch_native_memory_stats() {
@@ -169,24 +238,6 @@ void native_release_cached_memory();
 RcppExport SEXP _lazytorch_native_release_cached_memory() {
 BEGIN_RCPP
     native_release_cached_memory();
-    return R_NilValue;
-END_RCPP
-}
-// native_thread_count
-int native_thread_count();
-RcppExport SEXP _lazytorch_native_thread_count() {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    rcpp_result_gen = Rcpp::wrap(native_thread_count());
-    return rcpp_result_gen;
-END_RCPP
-}
-// native_set_thread_count
-void native_set_thread_count(int count);
-RcppExport SEXP _lazytorch_native_set_thread_count(SEXP countSEXP) {
-BEGIN_RCPP
-    Rcpp::traits::input_parameter< int >::type count(countSEXP);
-    native_set_thread_count(count);
     return R_NilValue;
 END_RCPP
 }
@@ -363,6 +414,16 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// native_register_hook
+void native_register_hook(SEXP x, SEXP hook);
+RcppExport SEXP _lazytorch_native_register_hook(SEXP xSEXP, SEXP hookSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type hook(hookSEXP);
+    native_register_hook(x, hook);
+    return R_NilValue;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
     {"_lazytorch_native_open_epoch", (DL_FUNC) &_lazytorch_native_open_epoch, 2},
@@ -378,11 +439,16 @@ static const R_CallMethodDef CallEntries[] = {
     {"_lazytorch_native_backward", (DL_FUNC) &_lazytorch_native_backward, 3},
     {"_lazytorch_native_adamw", (DL_FUNC) &_lazytorch_native_adamw, 4},
     {"_lazytorch_native_tidy", (DL_FUNC) &_lazytorch_native_tidy, 0},
+    {"_lazytorch_native_thread_count", (DL_FUNC) &_lazytorch_native_thread_count, 0},
+    {"_lazytorch_native_set_thread_count", (DL_FUNC) &_lazytorch_native_set_thread_count, 1},
+    {"_lazytorch_native_mark_batch", (DL_FUNC) &_lazytorch_native_mark_batch, 2},
+    {"_lazytorch_native_plan", (DL_FUNC) &_lazytorch_native_plan, 2},
+    {"_lazytorch_native_memory_budget", (DL_FUNC) &_lazytorch_native_memory_budget, 0},
+    {"_lazytorch_native_free_memory", (DL_FUNC) &_lazytorch_native_free_memory, 1},
+    {"_lazytorch_native_set_machine_memory", (DL_FUNC) &_lazytorch_native_set_machine_memory, 1},
     {"_lazytorch_native_memory_stats", (DL_FUNC) &_lazytorch_native_memory_stats, 0},
     {"_lazytorch_native_reset_peak_memory", (DL_FUNC) &_lazytorch_native_reset_peak_memory, 0},
     {"_lazytorch_native_release_cached_memory", (DL_FUNC) &_lazytorch_native_release_cached_memory, 0},
-    {"_lazytorch_native_thread_count", (DL_FUNC) &_lazytorch_native_thread_count, 0},
-    {"_lazytorch_native_set_thread_count", (DL_FUNC) &_lazytorch_native_set_thread_count, 1},
     {"_lazytorch_native_apply", (DL_FUNC) &_lazytorch_native_apply, 3},
     {"_lazytorch_native_tensor", (DL_FUNC) &_lazytorch_native_tensor, 3},
     {"_lazytorch_native_alias", (DL_FUNC) &_lazytorch_native_alias, 1},
@@ -400,12 +466,15 @@ static const R_CallMethodDef CallEntries[] = {
     {"_lazytorch_native_grad", (DL_FUNC) &_lazytorch_native_grad, 1},
     {"_lazytorch_native_has_grad", (DL_FUNC) &_lazytorch_native_has_grad, 1},
     {"_lazytorch_native_set_grad", (DL_FUNC) &_lazytorch_native_set_grad, 2},
+    {"_lazytorch_native_register_hook", (DL_FUNC) &_lazytorch_native_register_hook, 2},
     {NULL, NULL, 0}
 };
 
+void init_runtime(DllInfo* dll);
 void init_handles(DllInfo* dll);
 RcppExport void R_init_lazytorch(DllInfo *dll) {
     R_registerRoutines(dll, NULL, CallEntries, NULL, NULL);
     R_useDynamicSymbols(dll, FALSE);
+    init_runtime(dll);
     init_handles(dll);
 }

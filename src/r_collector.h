@@ -10,7 +10,7 @@ void collect_if_due();
 // evaluated, so that a running total of losses does not keep every batch.
 void collect_and_settle_if_due();
 
-// A full collection, as the last resort before a memory error.
+// A full collection, for when memory is short.
 void collect_now();
 
 }  // namespace lt::glue

@@ -5,6 +5,7 @@
 #include "r_collector.h"
 #include "r_errors.h"
 #include "r_handle.h"
+#include "runtime/embedder.h"
 #include "runtime/evaluate.h"
 #include "runtime/host.h"
 #include "runtime/optimizer.h"
@@ -14,20 +15,6 @@ using lt::glue::unwrap;
 
 namespace {
 
-// `work` must change nothing when it fails.
-template <typename Work>
-void with_room(const Work& work) {
-  lt::glue::collect_if_due();
-  try {
-    work();
-    return;
-  } catch (const lt::Error& error) {
-    if (error.kind() != lt::ErrorKind::memory) throw;
-  }
-  lt::glue::collect_now();
-  work();
-}
-
 lt::Values nodes_of(const Rcpp::List& tensors) {
   lt::Values nodes;
   for (SEXP x : tensors) nodes.push_back(unwrap(x).node);
@@ -35,10 +22,26 @@ lt::Values nodes_of(const Rcpp::List& tensors) {
 }
 
 void evaluate_all(const lt::Values& nodes) {
-  with_room([&] { lt::evaluate(nodes); });
+  lt::glue::collect_if_due();
+  lt::evaluate(nodes);
+}
+
+std::optional<double> budget_option() {
+  static SEXP name = Rf_install("lazytorch.memory_budget");
+  SEXP option = Rf_GetOption1(name);
+  if (option == R_NilValue) return std::nullopt;
+  const Rcpp::Function as_bytes("as_bytes", Rcpp::Environment::namespace_env("lazytorch"));
+  return Rcpp::as<double>(as_bytes(option, "lazytorch.memory_budget"));
 }
 
 }  // namespace
+
+// [[Rcpp::init]]
+void init_runtime(DllInfo* dll) {
+  static_cast<void>(dll);  // Rcpp finds this function by its signature
+  lt::install_allocator();
+  lt::embedder() = {Rcpp::checkUserInterrupt, lt::glue::collect_now, budget_option};
+}
 
 // [[Rcpp::export(rng = false)]]
 void native_evaluate(const Rcpp::List& tensors) {
@@ -68,7 +71,8 @@ void native_backward(SEXP x, SEXP gradient, bool retain_graph) {
   guarded([&] {
     const lt::Value root = unwrap(x).node;
     const lt::Value seed = gradient == R_NilValue ? nullptr : unwrap(gradient).node;
-    with_room([&] { lt::backward(root, seed, retain_graph); });
+    lt::glue::collect_if_due();
+    lt::backward(root, seed, retain_graph);
   });
 }
 
@@ -80,29 +84,22 @@ void native_adamw(const Rcpp::List& weights, const Rcpp::List& averages,
     for (const Rcpp::List* tensors : {&weights, &averages, &square_averages}) {
       evaluate_all(nodes_of(*tensors));
     }
+    std::vector<lt::AdamwSlot> slots;
+    slots.reserve(weights.size());
     for (int i = 0; i < weights.size(); ++i) {
       const auto s = settings.row(i);
-      lt::adamw_step({s[0], s[1], s[2], s[3], s[4], s[5]}, unwrap(weights[i]).node,
-                     unwrap(averages[i]).node, unwrap(square_averages[i]).node);
+      slots.push_back({{s[0], s[1], s[2], s[3], s[4], s[5]},
+                       unwrap(weights[i]).node,
+                       unwrap(averages[i]).node,
+                       unwrap(square_averages[i]).node});
     }
+    lt::adamw_step(slots, [] { lt::settle(lt::glue::Handle::all_nodes(), lt::next_serial()); });
   });
 }
 
 // To be called between two steps of a loop.
 // [[Rcpp::export(rng = false)]]
 void native_tidy() { guarded(lt::glue::collect_and_settle_if_due); }
-
-// [[Rcpp::export(rng = false)]]
-std::vector<double> native_memory_stats() {
-  const lt::MemoryStats stats = lt::memory_stats();
-  return {static_cast<double>(stats.current), static_cast<double>(stats.peak)};
-}
-
-// [[Rcpp::export(rng = false)]]
-void native_reset_peak_memory() { lt::reset_peak_memory(); }
-
-// [[Rcpp::export(rng = false)]]
-void native_release_cached_memory() { lt::release_cached_memory(); }
 
 // [[Rcpp::export(rng = false)]]
 int native_thread_count() { return lt::thread_count(); }

@@ -4,7 +4,6 @@
 #include <R_ext/Altrep.h>
 
 #include "base/error.h"
-#include "base/memory.h"
 #include "graph/autograd.h"
 #include "r_collector.h"
 #include "r_errors.h"
@@ -129,7 +128,7 @@ SEXP adopt(const std::shared_ptr<void>& bytes, const Shape& shape, DType dtype, 
   collect_and_settle_if_due();
   Value node =
       adopt_host(bytes, shape, dtype, channels_last ? Order::channels_last : Order::row_major);
-  node->batch_axis = batch_axis;
+  if (batch_axis != kWhole) node->batch = {batch_axis, shape.at(batch_axis)};
   return wrap_node(std::move(node));
 }
 
@@ -146,7 +145,4 @@ void init_handles(DllInfo* dll) {
   });
   R_set_altrep_Serialized_state_method(saver_class, lt::glue::serialized_state);
   R_set_altrep_Unserialize_method(saver_class, [](SEXP, SEXP state) { return state; });
-
-  lt::install_allocator();
-  lt::set_interrupt_check(Rcpp::checkUserInterrupt);
 }

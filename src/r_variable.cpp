@@ -116,3 +116,25 @@ void native_set_grad(SEXP x, SEXP value) {
     set_gradient(*node->slot, lt::cast(detached(grad), node->spec.dtype));
   });
 }
+
+// `hook` is an R function of a gradient. It gives a tensor or NULL.
+// [[Rcpp::export(rng = false)]]
+void native_register_hook(SEXP x, SEXP hook) {
+  guarded([&] {
+    lt::Node& node = *unwrap(x).node;
+    if (!node.requires_grad) {
+      lt::fail(lt::ErrorKind::value, "Only a tensor that requires a gradient can have a hook.");
+    }
+    // A hook's environment often holds its tensor. A variable's hook therefore lives only as long
+    // as the tensor does; any other goes with the backward pass.
+    const bool weak = node.slot != nullptr;
+    const Rcpp::RObject held(weak ? R_MakeWeakRef(x, hook, R_NilValue, FALSE) : hook);
+    (weak ? node.slot->hooks : node.hooks).emplace_back([held, weak](const lt::Value& grad) {
+      SEXP function = weak ? R_WeakRefValue(held) : SEXP(held);
+      if (function == R_NilValue) return lt::Value();
+      const Rcpp::RObject argument(lt::glue::wrap_node(grad));
+      const Rcpp::RObject result(Rcpp::Function(function)(argument));
+      return result == R_NilValue ? lt::Value() : unwrap(result).node;
+    });
+  });
+}

@@ -1,6 +1,6 @@
 # Validation accuracy on CamVid at 200x266, with the default decoder on ResNet-18.
 #
-#   tools/run Rscript inst/benchmarks/camvid.R [pretrained-2] [pretrained-10] [random-4]
+#   tools/run bench camvid [pretrained-2] [pretrained-10] [random-4]
 #
 # LAZYTORCH_TEST_DATA names the folder that holds camvid/.
 

@@ -1,6 +1,6 @@
 # Resident memory over 300 hand-written training steps, with no call to gc(). Linux only.
 #
-#   tools/run Rscript inst/benchmarks/loop.R
+#   tools/run bench loop
 
 library(lazytorch)
 set.seed(1)

@@ -1,4 +1,4 @@
-"""fastai's and PyTorch's side of the benchmarks. run.R starts it, once for each configuration.
+"""fastai's and PyTorch's side of the benchmarks. speed.R starts it, once for each configuration.
 
 The last line of output is a JSON list with a label and the timed runs of each form tried.
 """
@@ -21,7 +21,7 @@ BATCH, CLASSES, HEIGHT, WIDTH, VOID = 8, 32, 200, 266, 30
 
 
 def timed(label: str, work: Callable[[], float], repeats: int) -> Result:
-    """The first call is the warm-up, and gives the value that run.R compares with ours."""
+    """The first call is the warm-up, and gives the value that speed.R compares with ours."""
     value = work()
     seconds = []
     for _ in range(repeats):

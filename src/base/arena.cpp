@@ -32,6 +32,7 @@ bool Arena::grow(std::size_t bytes) {
 #endif
     segments_.emplace(base, Segment{size, std::vector<bool>(size / kPage)});
     add_free(base, size);
+    reserved_ += size;
     return true;
   }
   return false;

@@ -19,6 +19,9 @@ class Arena {
   // Returns idle pages to the system until at most `limit` bytes are resident, or none is idle.
   void trim(std::size_t limit);
 
+  [[nodiscard]] std::size_t resident() const { return resident_; }
+  [[nodiscard]] std::size_t reserved() const { return reserved_; }
+
  private:
   struct Segment {
     std::size_t size;
@@ -33,6 +36,7 @@ class Arena {
   std::map<char*, std::size_t> free_by_address_;
   std::set<std::pair<std::size_t, char*>> free_by_size_;
   std::size_t resident_ = 0;
+  std::size_t reserved_ = 0;
 };
 
 }  // namespace lt

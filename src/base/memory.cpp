@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <utility>
 
 #include "base/arena.h"
 #include "base/error.h"
@@ -23,6 +25,8 @@ struct Heap {
   std::mutex mutex;
   Arena arena;
   MemoryStats stats;
+  std::size_t small = 0;  // in use outside the arena
+  std::size_t limit = SIZE_MAX;
   std::size_t physical = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) *
                          static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
 };
@@ -49,14 +53,15 @@ struct TorchAllocator final : c10::Allocator {
   }
 };
 
-}  // namespace
+void trim_to_limit(Heap& h) { h.arena.trim(h.limit - std::min(h.small, h.limit)); }
 
-void* allocate_raw(std::size_t bytes) {
+void* allocate(std::size_t bytes, bool limited) {
   Heap& h = heap();
   const std::size_t size = (bytes + 2 * kHeader - 1) / kHeader * kHeader;
   const std::scoped_lock lock(h.mutex);
   char* block = nullptr;
-  if (bytes < h.physical && h.stats.current + size < h.physical) {
+  const std::size_t most = limited ? std::min(h.physical, h.limit) : h.physical;
+  if (bytes <= most && h.stats.current + size <= most) {
     block =
         size >= kLarge ? h.arena.take(size) : static_cast<char*>(std::aligned_alloc(kHeader, size));
   }
@@ -66,9 +71,15 @@ void* allocate_raw(std::size_t bytes) {
   }
   h.stats.current += size;
   h.stats.peak = std::max(h.stats.peak, h.stats.current);
+  if (size < kLarge) h.small += size;
+  trim_to_limit(h);
   std::memcpy(block, &size, sizeof size);
   return block + kHeader;
 }
+
+}  // namespace
+
+void* allocate_raw(std::size_t bytes) { return allocate(bytes, true); }
 
 void free_raw(void* data) {
   if (data == nullptr) return;
@@ -81,15 +92,38 @@ void free_raw(void* data) {
   if (size >= kLarge) {
     h.arena.give_back(block, size);
   } else {
+    h.small -= size;
     std::free(block);
   }
 }
 
 std::shared_ptr<void> allocate_bytes(std::size_t bytes) { return {allocate_raw(bytes), free_raw}; }
 
-MemoryStats memory_stats() {
+std::shared_ptr<void> allocate_bytes_aside(std::size_t bytes) {
+  return {allocate(bytes, false), free_raw};
+}
+
+MemoryLimit::MemoryLimit(std::size_t bytes) {
   const std::scoped_lock lock(heap().mutex);
-  return heap().stats;
+  former_ = std::exchange(heap().limit, bytes);
+  trim_to_limit(heap());
+}
+
+MemoryLimit::~MemoryLimit() {
+  const std::scoped_lock lock(heap().mutex);
+  heap().limit = former_;
+}
+
+std::size_t set_machine_memory(std::size_t bytes) {
+  const std::scoped_lock lock(heap().mutex);
+  return std::exchange(heap().physical, bytes);
+}
+
+MemoryStats memory_stats() {
+  Heap& h = heap();
+  const std::scoped_lock lock(h.mutex);
+  return {h.stats.current, h.stats.peak, h.arena.resident() + h.small,
+          h.arena.reserved() + h.small};
 }
 
 void reset_peak_memory() {

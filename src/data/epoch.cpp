@@ -26,6 +26,14 @@ std::vector<std::size_t> order_of(const EpochPlan& plan) {
   return order;
 }
 
+void allocate(Batch& batch, Size size) {
+  const std::size_t pixels = batch.samples * size.pixels();
+  auto images = allocate_bytes_aside(pixels * kChannels * sizeof(float));
+  batch.masks = allocate_bytes_aside(pixels * sizeof(std::int64_t));
+  batch.images = std::move(images);
+  batch.size = size;
+}
+
 }  // namespace
 
 Epoch::Epoch(EpochPlan plan) : plan_(std::move(plan)), order_(order_of(plan_)) {}
@@ -112,11 +120,8 @@ Size Epoch::load(Slot& slot, std::size_t sample) {
   {
     // Without a resize, the size is not known until a file has been read.
     const std::scoped_lock lock(mutex_);
-    if (!batch.masks) {
-      batch.images = allocate_bytes(batch.samples * size.pixels() * kChannels * sizeof(float));
-      batch.masks = allocate_bytes(batch.samples * size.pixels() * sizeof(std::int64_t));
-      batch.size = size;
-    }
+    if (!slot.sized && (!batch.masks || size != batch.size)) allocate(batch, size);
+    slot.sized = true;
     if (size != batch.size) return size;
   }
   const std::size_t offset = sample * size.pixels();
@@ -135,6 +140,10 @@ std::optional<Batch> Epoch::take(std::size_t index, std::chrono::milliseconds pa
   }
   slots_.erase(index);
   check(*slot);
+  // The batches ahead take their memory now, so that a plan can count it, whenever they load.
+  for (const auto& [later, ahead] : slots_) {
+    if (!ahead->batch.masks) allocate(ahead->batch, slot->batch.size);
+  }
   return std::move(slot->batch);
 }
 

@@ -63,6 +63,7 @@ class Epoch {
     std::size_t finished = 0;
     std::vector<Outcome> outcomes;
     Batch batch;
+    bool sized = false;  // by one of its own samples
   };
   struct Worker {
     std::thread thread;

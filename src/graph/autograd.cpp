@@ -53,7 +53,7 @@ Value variable(const Value& x, bool requires_grad, std::shared_ptr<GradSlot> slo
   return node;
 }
 
-Gradients differentiate(const Value& root, Value seed) {
+Gradients differentiate(const Value& root, Value seed, bool hooks) {
   if (!root->requires_grad) {
     fail(ErrorKind::value,
          "This tensor has no gradient: nothing it was computed from requires one, or it was built "
@@ -79,11 +79,12 @@ Gradients differentiate(const Value& root, Value seed) {
       const auto [position, first] = positions.emplace(node->slot.get(), result.slots.size());
       if (first) {
         result.slots.push_back(node->slot);
-        result.totals.push_back(node->slot->grad);
+        result.terms.emplace_back();
       }
-      accumulate(result.totals[position->second], backward.grad);
+      accumulate(result.terms[position->second], backward.grad);
       continue;
     }
+    if (hooks) backward.grad = through_hooks(node->hooks, backward.grad);
     // Last input first: a weight's gradient then frees the activation before the next is made.
     for (std::size_t i = node->inputs.size(); i-- > 0;) {
       const Node& input = *node->inputs[i];
@@ -95,6 +96,20 @@ Gradients differentiate(const Value& root, Value seed) {
     }
   }
   return result;
+}
+
+// The hooks are a copy, since one may add another.
+Value through_hooks(Hooks hooks, Value grad) {  // NOLINT(performance-unnecessary-value-param)
+  for (const auto& hook : hooks) {
+    const Value changed = hook(grad);
+    if (!changed) continue;
+    if (changed->spec.shape != grad->spec.shape || changed->spec.length != grad->spec.length) {
+      fail(ErrorKind::shape, "A hook must give a gradient of shape {}, not {}.",
+           text_of(grad->spec.shape), text_of(changed->spec.shape));
+    }
+    grad = cast(changed->requires_grad ? call("detach", {changed}) : changed, grad->spec.dtype);
+  }
+  return grad;
 }
 
 bool can_differentiate(const Value& root) {

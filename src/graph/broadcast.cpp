@@ -5,28 +5,6 @@
 #include <optional>
 
 namespace lt {
-namespace {
-
-// The axis of the broadcast result that runs over the samples of `x`, counted from the end.
-std::optional<std::size_t> batch_from_end(const Node& x) {
-  if (x.batch_axis == kWhole) return std::nullopt;
-  return x.spec.shape.size() - static_cast<std::size_t>(x.batch_axis);
-}
-
-[[noreturn]] void refuse_shapes(const Call& c, const Node& a, const Node& b, std::size_t from_end) {
-  const Shape& first = a.spec.shape;
-  const Shape& second = b.spec.shape;
-  if (batch_from_end(a) == from_end && batch_from_end(b) == from_end) {
-    c.refuse(ErrorKind::batch, "a batch of {} meets a batch of {}, in shapes {} and {}.",
-             first[a.batch_axis], second[b.batch_axis], text_of(first), text_of(second));
-  }
-  c.refuse(ErrorKind::shape,
-           "shapes {} and {} do not broadcast. From the last axis back, each two lengths must be "
-           "equal or one of them 1.",
-           text_of(first), text_of(second));
-}
-
-}  // namespace
 
 Shape broadcast_shape(const Call& c) {
   std::size_t rank = 0;
@@ -39,7 +17,11 @@ Shape broadcast_shape(const Call& c) {
       if (shape.size() < from_end || shape[shape.size() - from_end] == 1) continue;
       const std::int64_t length = shape[shape.size() - from_end];
       if (source != nullptr && length != result[rank - from_end]) {
-        refuse_shapes(c, *source, *x, from_end);
+        c.refuse(
+            ErrorKind::shape,
+            "shapes {} and {} do not broadcast. From the last axis back, each two lengths must "
+            "be equal or one of them 1.",
+            text_of(source->spec.shape), text_of(shape));
       }
       source = x.get();
       result[rank - from_end] = length;
@@ -83,8 +65,9 @@ DType result_type(const Values& operands) {
 Value cast(const Value& x, DType dtype) {
   if (is_number(*x)) {
     // Made anew, so that 0.1 reaches float64 without passing through float32.
-    return call("full", {},
-                {{"shape", Shape{}}, {"value", x->attrs.real("value")}, {"dtype", dtype}});
+    const double value = x->attrs.real("value");
+    const double held = dtype == DType::boolean ? static_cast<double>(value != 0) : value;
+    return call("full", {}, {{"shape", Shape{}}, {"value", held}, {"dtype", dtype}});
   }
   return x->spec.dtype == dtype ? x : call("cast", {x}, {{"dtype", dtype}});
 }

@@ -41,9 +41,13 @@ struct Spec {
   [[nodiscard]] std::int64_t bytes() const;
 };
 
+// Each is given a gradient, and returns another to take its place, or null.
+using Hooks = std::vector<std::function<Value(const Value&)>>;
+
 // Where a variable's gradient accumulates. Every version of the variable shares it.
 struct GradSlot {
   Value grad;
+  Hooks hooks;
 };
 
 // One value of the graph. What it stands for never changes: an update makes a new node.
@@ -72,8 +76,8 @@ struct Node {
   bool keep = false;      // worth keeping when it is computed on the way to something else
   bool computed = false;  // has been computed before, kept or not
 
-  // The axis that runs over the samples of a batch, on the nodes where a batch enters the graph.
-  int batch_axis = kWhole;
+  BatchAxis batch;
+  Hooks hooks;  // a variable's are in its slot
 
   // Set on the node of a gradient kernel: the operation it belongs to, and its batch rule.
   const Op* forward = nullptr;

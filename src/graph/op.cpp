@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "graph/batch.h"
+
 namespace lt {
 namespace {
 
@@ -14,6 +16,17 @@ std::unordered_map<std::string_view, Op>& registry() {
 }
 
 }  // namespace
+
+void Call::refuse_literally(ErrorKind kind, const std::string& cause) const {
+  // Batches may differ along the very axis that they are joined on.
+  const bool joins =
+      attrs.has("dim") && name == "cat" && attrs.integer("dim") == inputs[0]->batch.axis;
+  if (const auto sizes = different_batches(inputs); sizes && kind == ErrorKind::shape && !joins) {
+    fail(ErrorKind::batch, "In {}: a batch of {} meets a batch of {}: {}", name, sizes->first,
+         sizes->second, cause);
+  }
+  fail(kind, "In {}: {}", name, cause);
+}
 
 std::int64_t Call::axis(std::int64_t dim, std::int64_t rank) const {
   if (dim < -rank || dim >= rank) {
@@ -54,6 +67,7 @@ Value Backward::kernel(std::string_view name, const std::vector<int>& uses) cons
   node->forward = self->op;
   node->attrs = self->attrs;
   node->spec = (*this)[index]->spec;
+  node->batch = (*this)[index]->batch;
   node->inputs = {grad};
   for (const int use : uses) node->inputs.push_back(use == kOutput ? self : (*this)[use]);
 
@@ -110,6 +124,7 @@ Value call(std::string_view name, Values inputs, Attrs attrs) {
   node->spec = std::move(spec);
   node->inputs = std::move(request.inputs);
   node->attrs = std::move(request.attrs);
+  follow_batch(*node);
   return node;
 }
 

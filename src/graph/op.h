@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "graph/cost.h"
 #include "graph/node.h"
 
 namespace lt {
@@ -20,8 +21,10 @@ struct Call {
   template <typename... Args>
   [[noreturn]] void refuse(ErrorKind kind, fmt::format_string<Args...> format,
                            Args&&... args) const {
-    fail(kind, "In {}: {}", name, fmt::format(format, std::forward<Args>(args)...));
+    refuse_literally(kind, fmt::format(format, std::forward<Args>(args)...));
   }
+  // Shapes that do not fit make a batch error, if the inputs' batch sizes differ.
+  [[noreturn]] void refuse_literally(ErrorKind kind, const std::string& cause) const;
 
   // Counts a negative axis from the end, and checks it against `rank` axes.
   [[nodiscard]] std::int64_t axis(std::int64_t dim, std::int64_t rank) const;
@@ -66,6 +69,7 @@ struct Op {
   // broadcast to.
   Value (*gradient)(Backward&) = nullptr;
   at::Tensor (*run)(const Run&) = nullptr;
+  Cost cost{};
 
   // Whether it takes boolean selections without knowing their length.
   bool ragged = false;

@@ -4,15 +4,12 @@
 #include <ATen/ops/empty_like.h>
 
 #include "kernels/cpu/channels.h"
+#include "ops/merge.h"
 #include "ops/rules.h"
 #include "ops/run.h"
 
 namespace lt {
 namespace {
-
-// The rows of a tensor of moments, which is float64 with a column for each channel. The variance
-// is the biased one.
-enum Row : std::uint8_t { kCount, kMean, kVariance };
 
 // The input as a matrix with a column for each channel.
 template <typename T>
@@ -32,10 +29,10 @@ class ChannelMatrix {
     return {rows(), channels(), x_.const_data_ptr<T>(), centre_.data()};
   }
 
-  // The output, which takes the place of the first input where that is allowed and is laid out so.
+  // The output, which takes the place of the first input where that is allowed, or of its copy.
   static Tensor output(const Run& r, bool may_overwrite, const Tensor& arranged_first) {
-    const bool same = may_overwrite && r[0].const_data_ptr() == arranged_first.const_data_ptr();
-    return same ? arranged_first : at::empty_like(arranged_first);
+    const bool copied = r[0].const_data_ptr() != arranged_first.const_data_ptr();
+    return may_overwrite || copied ? arranged_first : at::empty_like(arranged_first);
   }
 
   [[nodiscard]] const Tensor& tensor() const { return x_; }
@@ -206,11 +203,24 @@ Value fixed_moments(Call& c) {
   return call("stack", {c.inputs[0], c.inputs[0], c.inputs[1]}, {{"dim", 0}});
 }
 
+// Half precision is widened, on the way in and on the way out.
+std::int64_t norm_scratch(const Chunk& chunk) {
+  const bool widens = size_of(chunk.node.inputs[0]->spec.dtype) < 4;
+  const std::int64_t tables = 32 * chunk.node.inputs[0]->spec.shape[1];
+  return tables + chunk.layout_bytes() +
+         (widens ? 2 * (chunk.inputs_bytes() + chunk.output_bytes()) : 0);
+}
+
+constexpr Cost kReduces = {.scratch = norm_scratch};
+constexpr Cost kMaps = {
+    .result = Cost::Result::in_place, .scratch = norm_scratch, .channels_last = true};
+
 const Registration kOps = {
     {.name = "moments",
      .shape = moments_shape,
      .batch = [](const Node&) { return Splits{{.inputs = {0}, .merge = Merge::moments}}; },
      .run = moments,
+     .cost = kReduces,
      .differentiable = false},
     // From a mean and a variance. Their count is never read.
     {.name = "fixed_moments", .compose = fixed_moments},
@@ -222,20 +232,24 @@ const Registration kOps = {
            return c[0];
          },
      .run = running_statistic,
+     .cost = {.scratch = [](const Chunk& chunk) { return 2 * chunk.inputs_bytes(); }},
      .differentiable = false},
     {.name = "batch_norm",
      .shape = batch_norm_shape,
      .batch = per_sample,
      .gradient = batch_norm_gradient,
-     .run = batch_norm},
+     .run = batch_norm,
+     .cost = kMaps},
     {.name = "batch_norm_sums",
      .shape = [](Call& c) { return Spec{{2, c[0].shape[1]}, DType::float64}; },
      .batch = [](const Node&) { return Splits{{.inputs = {0, 0, kWhole}}}; },
-     .run = grad_sums},
+     .run = grad_sums,
+     .cost = kReduces},
     {.name = "batch_norm_grad",
      .shape = like_input,
      .batch = [](const Node& node) { return across_other_axes(node, {1}, 2); },
-     .run = input_grad},
+     .run = input_grad,
+     .cost = kMaps},
 };
 
 }  // namespace

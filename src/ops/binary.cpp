@@ -36,7 +36,7 @@ Spec floating(Call& c) {
 
 Spec compared(Call& c) { return {promoted(c).shape, DType::boolean}; }
 
-Spec logical(Call& c) { return {broadcast_shape(c), DType::boolean}; }
+Spec logical(Call& c) { return computed_in(c, DType::boolean); }
 
 Spec power_shape(Call& c) {
   const bool inverse = is_number(*c.inputs.at(1)) && c.inputs[1]->attrs.real("value") < 0;
@@ -58,6 +58,7 @@ Op binary(std::string_view name, Spec (*shape)(Call&), Kernel run, Gradient grad
           .batch = elementwise,
           .gradient = gradient,
           .run = run,
+          .cost = kLean,
           .ragged = true};
 }
 
@@ -85,23 +86,30 @@ Value div_gradient(Backward& b) {
   return b.index == 0 ? scaled : call("neg", {call("mul", {scaled, b.self})});
 }
 
+// Squares are too common to replay.
+Value power_gradient(Backward& b) {
+  const Node& exponent = *b[1];
+  const bool is_square = exponent.op == &op_named("full") && exponent.attrs.real("value") == 2;
+  return is_square ? call("mul", {call("mul", {b.grad, b[1]}), b[0]}) : b.replay();
+}
+
 Value where_gradient(Backward& b) {
   const Value zero = number(0);
   return call("where", {b[0], b.index == 1 ? b.grad : zero, b.index == 1 ? zero : b.grad});
 }
 
 const Registration kOps = {
-    binary("add", promoted, add, same_gradient),
+    costing(kInPlace, binary("add", promoted, add, same_gradient)),
     binary(
         "sub", numeric, [](const Run& r) { return r[0].sub(r[1]); },
         [](Backward& b) { return b.index == 0 ? b.grad : call("neg", {b.grad}); }),
     binary("mul", promoted, method<&Tensor::mul>,
            [](Backward& b) { return call("mul", {b.grad, b[1 - b.index]}); }),
     binary("div", floating, method<&Tensor::div>, div_gradient),
-    binary("pow", power_shape, power),
-    binary("remainder", numeric, integer_safe<&Tensor::remainder>),
-    binary("floor_divide", numeric, integer_safe<&Tensor::floor_divide>,
-           [](Backward&) { return Value(); }),
+    binary("pow", power_shape, power, power_gradient),
+    costing({}, binary("remainder", numeric, integer_safe<&Tensor::remainder>)),
+    costing({}, binary("floor_divide", numeric, integer_safe<&Tensor::floor_divide>,
+                       [](Backward&) { return Value(); })),
     binary("atan2", floating, method<&Tensor::atan2>),
     binary("maximum", promoted, method<&Tensor::maximum>),
     binary("minimum", promoted, method<&Tensor::minimum>),

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/threads.h"
 #include "kernels/cpu/winograd.h"
 #include "ops/rules.h"
 #include "ops/run.h"
@@ -72,18 +73,17 @@ Tensor convolve(const Tensor& x, const Tensor& weight, const std::optional<Tenso
                          g.transposed, g.output_padding, g.groups);
 }
 
-// The shapes of a convolution that Winograd's algorithm can do, and does faster. `x` is the input
-// of the forward pass.
-std::optional<cpu::Conv3x3> as_winograd(const Run& r, at::IntArrayRef x, const Tensor& weight) {
-  const Geometry g(r.attrs);
+// The convolution of an input `x`, if Winograd's algorithm can do it, and does it faster.
+std::optional<cpu::Conv3x3> as_winograd(const Node& node, at::IntArrayRef x,
+                                        at::IntArrayRef weight) {
+  const Geometry g(node.attrs);
   const Shape ones = {1, 1};
-  if (!r.attrs.flag("winograd") || g.transposed || g.groups != 1 || g.stride != ones ||
-      g.dilation != ones || weight.size(2) != 3 || weight.size(3) != 3 ||
-      g.padding[0] != g.padding[1] || g.padding[0] > 2 || weight.scalar_type() != at::kFloat ||
-      !weight.is_cpu()) {
+  if (!node.attrs.flag("winograd") || g.transposed || g.groups != 1 || g.stride != ones ||
+      g.dilation != ones || weight[2] != 3 || weight[3] != 3 || g.padding[0] != g.padding[1] ||
+      g.padding[0] > 2 || node.spec.dtype != DType::float32 || node.spec.device != Device::cpu) {
     return std::nullopt;
   }
-  const cpu::Conv3x3 conv{x[0], x[2], x[3], x[1], weight.size(0), g.padding[0]};
+  const cpu::Conv3x3 conv{x[0], x[2], x[3], x[1], weight[0], g.padding[0]};
   return conv.pays() ? std::optional(conv) : std::nullopt;
 }
 
@@ -102,7 +102,7 @@ class Floats {
 };
 
 Tensor conv(const Run& r) {
-  const auto fast = as_winograd(r, r[0].sizes(), r[1]);
+  const auto fast = as_winograd(r.node, r[0].sizes(), r[1].sizes());
   if (!fast) return convolve(r[0], r[1], r.optional(2), Geometry(r.attrs));
   Tensor y = empty_result(r);
   fast->forward(Floats(r[0]).data(), Floats(r[1]).data(),
@@ -112,7 +112,7 @@ Tensor conv(const Run& r) {
 
 // The opposite convolution of the gradient. Unlike LibTorch's own backward, it needs no input.
 Tensor conv_input_grad(const Run& r) {
-  if (const auto fast = as_winograd(r, r.shape, r[1])) {
+  if (const auto fast = as_winograd(r.node, r.shape, r[1].sizes())) {
     Tensor grad = empty_result(r);
     fast->input_grad(Floats(r[0]).data(), Floats(r[1]).data(), grad.mutable_data_ptr<float>());
     return grad;
@@ -128,7 +128,7 @@ Tensor conv_input_grad(const Run& r) {
 }
 
 Tensor conv_weight_grad(const Run& r) {
-  if (const auto fast = as_winograd(r, r[1].sizes(), r[2])) {
+  if (const auto fast = as_winograd(r.node, r[1].sizes(), r[2].sizes())) {
     Tensor grad = empty_result(r);
     fast->weight_grad(Floats(r[0]).data(), Floats(r[1]).data(), grad.mutable_data_ptr<float>());
     return grad;
@@ -147,14 +147,67 @@ Value conv_gradient(Backward& b) {
   return call("reduce", {b.grad}, {{"kind", "sum"}, {"dims", dims}});
 }
 
+// What LibTorch needs for any of the three passes, given the forward pass's shapes.
+std::int64_t library_scratch(const Chunk& chunk, const Shape& x, const Shape& w, const Shape& y) {
+  const Geometry g(chunk.node.attrs);
+  const DType dtype = chunk.node.spec.dtype;
+  const std::int64_t threads = thread_count();
+  const auto bytes = [&](const Shape& shape) { return count_of(shape) * size_of(dtype); };
+  // oneDNN rounds channels up to blocks.
+  const auto blocked = [&](Shape shape, std::size_t axes) {
+    for (std::size_t i = 2 - axes; i < 2; ++i) shape[i] = (shape[i] + 15) / 16 * 16;
+    return bytes(shape);
+  };
+  // Without oneDNN, which small inputs do without, each window is copied out as a column.
+  const Shape& wide = g.transposed ? x : y;
+  const std::int64_t columns = bytes(wide) / wide[1] * (count_of(w) / w[0]);
+  const std::int64_t plain = columns + 2 * (bytes(x) + bytes(y) + bytes(w)) + 512 * g.groups;
+  if (dtype != DType::float32) return plain;
+  const bool small = std::min(count_of(x), count_of(y)) <= 20480 || threads == 1;
+  const std::int64_t reordered =
+      x.size() == 4 && g.groups == 1 ? chunk.layout_bytes() : 2 * (blocked(x, 1) + blocked(y, 1));
+  const std::int64_t onednn = reordered + (threads + 1) * blocked(w, 2) + (threads << 18U);
+  return small && x[0] == 1 ? std::max(plain, onednn) : onednn;
+}
+
+template <cpu::Conv3x3::Pass kPass>
+std::int64_t conv_scratch(const Chunk& chunk) {
+  using enum cpu::Conv3x3::Pass;
+  const Shape first = chunk.input_shape(0);
+  const Shape w = chunk.input_shape(kPass == kWeightGrad ? 2 : 1);
+  Shape other = kPass == kWeightGrad ? chunk.input_shape(1) : chunk.node.spec.shape;
+  other[0] = first[0];
+  const Shape& x = kPass == kForward ? first : other;
+  const auto fast = as_winograd(chunk.node, x, w);
+  if (fast) return chunk.layout_bytes() + fast->scratch_bytes(kPass);
+  return library_scratch(chunk, x, w, kPass == kForward ? other : first);
+}
+
+// Of the forward pass or the input's gradient, whose second input is the weight.
+double conv_flops(const Node& node) {
+  const Shape& w = node.inputs[1]->spec.shape;
+  const bool from_output = node.spec.shape[1] == w[0];
+  const Shape& wide = from_output ? node.spec.shape : node.inputs[0]->spec.shape;
+  return 2 * static_cast<double>(count_of(wide)) *
+         static_cast<double>(count_of({w.begin() + 1, w.end()}));
+}
+
+template <cpu::Conv3x3::Pass kPass>
+constexpr Cost kConv = {.scratch = conv_scratch<kPass>, .flops = conv_flops, .channels_last = true};
+
+using enum cpu::Conv3x3::Pass;
+
 const Registration kOps = {
     {.name = "conv",
      .shape = conv_shape,
      .batch = per_sample,
      .gradient = conv_gradient,
-     .run = conv},
-    {.name = "conv_input_grad", .run = conv_input_grad},
-    {.name = "conv_weight_grad", .run = conv_weight_grad},
+     .run = conv,
+     .cost = kConv<kForward>},
+    {.name = "conv_input_grad", .run = conv_input_grad, .cost = kConv<kInputGrad>},
+    {.name = "conv_weight_grad",
+     .run = conv_weight_grad,
+     .cost = {.scratch = conv_scratch<kWeightGrad>}},
 };
 
 }  // namespace

@@ -90,17 +90,42 @@ Tensor bernoulli(const Run& r) {
 
 Tensor first_input(const Run& r) { return r[0]; }
 
+// Types of fewer than 8 bytes, but for float32, are drawn in a wider one first.
+constexpr Cost kDrawn = {.scratch = [](const Chunk& chunk) {
+  const DType dtype = chunk.node.spec.dtype;
+  return dtype == DType::float32 || size_of(dtype) == 8 ? 0
+                                                        : chunk.output_bytes() / size_of(dtype) * 8;
+}};
+
+Tensor laid_out(const Run& r) { return in_preferred_layout(r[0]); }
+
+constexpr Cost kLaidOut = {
+    .result = Cost::Result::view_or_copy, .scratch = no_scratch, .channels_last = true};
+
 const Registration kOps = {
-    {.name = "full", .shape = full_shape, .batch = any_axis, .run = full},
-    {.name = "rand", .shape = floating_from_settings, .batch = any_axis, .run = uniform},
-    {.name = "randn", .shape = floating_from_settings, .batch = any_axis, .run = normal},
-    {.name = "randint", .shape = from_settings, .batch = any_axis, .run = integers},
-    {.name = "bernoulli", .shape = from_settings, .batch = any_axis, .run = bernoulli},
+    {.name = "full", .shape = full_shape, .batch = any_axis, .run = full, .cost = kView},
+    {.name = "rand",
+     .shape = floating_from_settings,
+     .batch = any_axis,
+     .run = uniform,
+     .cost = kDrawn},
+    {.name = "randn",
+     .shape = floating_from_settings,
+     .batch = any_axis,
+     .run = normal,
+     .cost = kDrawn},
+    {.name = "randint", .shape = from_settings, .batch = any_axis, .run = integers, .cost = kDrawn},
+    {.name = "bernoulli",
+     .shape = from_settings,
+     .batch = any_axis,
+     .run = bernoulli,
+     .cost = kLean},
     {.name = "cast",
      .shape = [](Call& c) { return Spec{c[0].shape, c.attrs.dtype()}; },
      .batch = elementwise,
      .gradient = same_gradient,
      .run = [](const Run& r) { return r[0].to(r.options()); },
+     .cost = kLean,
      .ragged = true},
     {.name = "to",
      .compose = [](Call& c) { return cast(c.inputs[0], c.attrs.dtype()); },
@@ -110,18 +135,27 @@ const Registration kOps = {
      .batch = elementwise,
      .gradient = same_gradient,
      .run = first_input,
+     .cost = kView,
      .ragged = true},
     {.name = "detach",
      .shape = like_input,
      .batch = elementwise,
      .run = first_input,
+     .cost = kView,
      .ragged = true,
      .differentiable = false},
     // Weights are laid out once as the convolutions want them, not at every use.
     {.name = "variable",
      .shape = like_input,
-     .run = [](const Run& r) { return in_preferred_layout(r[0]); },
+     .run = laid_out,
+     .cost = kLaidOut,
      .differentiable = false},
+    {.name = "contiguous",
+     .shape = like_input,
+     .batch = elementwise,
+     .gradient = same_gradient,
+     .run = laid_out,
+     .cost = kLaidOut},
 };
 
 }  // namespace

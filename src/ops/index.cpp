@@ -153,6 +153,11 @@ Tensor select(const Run& r) {
   return r[0].flatten(0, r[1].dim() - 1).index_select(0, r[1].flatten().nonzero().squeeze(1));
 }
 
+// The mask, twice over, as 64-bit positions.
+std::int64_t select_scratch(const Chunk& chunk) {
+  return chunk.inputs_bytes() + 16 * chunk.input_bytes(1);
+}
+
 // Writes `rows` where the mask is true.
 Tensor scattered(const Tensor& into, Tensor mask, const Tensor& rows) {
   while (mask.dim() < into.dim()) mask = mask.unsqueeze(-1);
@@ -189,8 +194,9 @@ const Registration kOps = {
      .shape = narrow_shape,
      .batch = across_all_but_dim,
      .gradient = [](Backward& b) { return b.kernel("narrow_grad", {}); },
-     .run = [](const Run& r) { return narrowed(r[0], r); }},
-    {.name = "narrow_grad", .run = narrow_grad},
+     .run = [](const Run& r) { return narrowed(r[0], r); },
+     .cost = kView},
+    {.name = "narrow_grad", .run = narrow_grad, .cost = kLean},
     {.name = "index_select",
      .shape = index_select_shape,
      .batch = index_select_batch,
@@ -206,7 +212,8 @@ const Registration kOps = {
     {.name = "one_hot",
      .shape = one_hot_shape,
      .batch = [](const Node& node) { return across_other_axes(node, {node.spec.rank() - 1}); },
-     .run = one_hot},
+     .run = one_hot,
+     .cost = kLean},
 
     {.name = "count",
      .shape = [](Call&) { return Spec{{}, DType::int64}; },
@@ -217,7 +224,8 @@ const Registration kOps = {
      .shape = select_shape,
      .batch = [](const Node&) { return Splits{{.inputs = {0, 0}, .output = 0}}; },
      .gradient = [](Backward& b) { return b.kernel("select_grad", {1}); },
-     .run = select},
+     .run = select,
+     .cost = {.scratch = select_scratch}},
     {.name = "select_grad",
      .run =
          [](const Run& r) {
@@ -228,7 +236,8 @@ const Registration kOps = {
     {.name = "sized",
      .shape = [](Call& c) { return Spec{shape_setting(c), c[0].dtype}; },
      .gradient = [](Backward& b) { return b.kernel("sized", {}); },
-     .run = [](const Run& r) { return r[0]; }},
+     .run = [](const Run& r) { return r[0]; },
+     .cost = kView},
     {.name = "select_replace", .compose = select_replace},
     {.name = "masked_scatter", .shape = like_input, .run = masked_scatter},
 };

@@ -40,8 +40,9 @@ Spec product_shape(Call& c) {
     const std::int64_t m = back <= a.size() ? a[a.size() - back] : 1;
     const std::int64_t n = back <= b.size() ? b[b.size() - back] : 1;
     if (m != n && m != 1 && n != 1) {
-      fail(ErrorKind::shape, "In matmul: the first axes of {} and {} do not broadcast.", text_of(a),
-           text_of(b));
+      c.name = "matmul";
+      c.refuse(ErrorKind::shape, "the first axes of {} and {} do not broadcast.", text_of(a),
+               text_of(b));
     }
     shape[shape.size() - back] = m == 1 ? n : m;
   }
@@ -71,13 +72,30 @@ Value product_gradient(Backward& b) {
   return call("matrix_product", {transposed(rows(b[0])), rows(b.grad)});
 }
 
+// Both factors may be copied, after broadcasting, and so may the result.
+std::int64_t product_scratch(const Chunk& chunk) {
+  const Shape a = chunk.input_shape(0);
+  const std::int64_t rows = a[a.size() - 2];
+  const std::int64_t columns = chunk.input_shape(1).back();
+  const std::int64_t matrices = chunk.output_bytes() / std::max<std::int64_t>(rows * columns, 1);
+  const bool broadcasts = chunk.node.inputs[1]->spec.rank() > 2;
+  return chunk.output_bytes() +
+         (broadcasts ? matrices * a.back() * (rows + columns) : chunk.inputs_bytes());
+}
+
+double product_flops(const Node& node) {
+  return 2 * static_cast<double>(count_of(node.spec.shape)) *
+         static_cast<double>(node.inputs[0]->spec.shape.back());
+}
+
 const Registration kOps = {
     {.name = "matmul", .compose = matmul},
     {.name = "matrix_product",
      .shape = product_shape,
      .batch = product_batch,
      .gradient = product_gradient,
-     .run = [](const Run& r) { return r[0].matmul(r[1]); }},
+     .run = [](const Run& r) { return r[0].matmul(r[1]); },
+     .cost = {.scratch = product_scratch, .flops = product_flops}},
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/threads.h"
 #include "ops/rules.h"
 #include "ops/run.h"
 
@@ -110,6 +111,16 @@ Tensor product(const Run& r) {
   return x;
 }
 
+// Integers are widened first, and each thread has a result of its own.
+std::int64_t sum_scratch(const Chunk& chunk) {
+  const DType dtype = chunk.node.inputs[0]->spec.dtype;
+  const std::int64_t widened = dtype < DType::int64 ? chunk.input_bytes(0) / size_of(dtype) * 8 : 0;
+  return widened + (chunk.output_bytes() <= 8 ? 8 * thread_count() : 0);
+}
+
+// The values that go with the positions, or a second result.
+constexpr Cost kSecondResult = {.scratch = [](const Chunk& chunk) { return chunk.output_bytes(); }};
+
 Tensor sum_grad(const Run& r) {
   return r[0].expand(r.inputs.size() > 1 ? r[1].sizes() : at::IntArrayRef(r.shape));
 }
@@ -127,8 +138,9 @@ const Registration kOps = {
            return b.kernel("sum_grad", b[0]->spec.ragged() ? std::vector{0} : std::vector<int>{});
          },
      .run = [](const Run& r) { return r[0].sum(dims_of(r), true); },
+     .cost = {.scratch = sum_scratch},
      .ragged = true},
-    {.name = "sum_grad", .run = sum_grad, .ragged = true},
+    {.name = "sum_grad", .run = sum_grad, .cost = kView, .ragged = true},
     {.name = "prod",
      .shape = accumulated,
      .batch = merging<Merge::product>,
@@ -139,12 +151,14 @@ const Registration kOps = {
      .batch = merging<Merge::max>,
      .gradient = extreme_gradient,
      .run = [](const Run& r) { return r[0].amax(dims_of(r), true); },
+     .cost = kSecondResult,
      .ragged = true},
     {.name = "amin",
      .shape = extreme,
      .batch = merging<Merge::min>,
      .gradient = extreme_gradient,
      .run = [](const Run& r) { return r[0].amin(dims_of(r), true); },
+     .cost = kSecondResult,
      .ragged = true},
     {.name = "any",
      .shape = truth,
@@ -168,17 +182,20 @@ const Registration kOps = {
            return call("mul", {b.grad, call("exp", {call("sub", {b[0], b.self})})});
          },
      .run = [](const Run& r) { return r[0].logsumexp(dims_of(r), true); },
+     .cost = {.scratch = [](const Chunk& c) { return c.inputs_bytes() + 3 * c.output_bytes(); }},
      .ragged = true},
     // max() with its indices is several times faster than argmax() across a middle axis.
     {.name = "argmax",
      .shape = position,
      .batch = across_kept_axes,
      .run = [](const Run& r) { return std::get<1>(r[0].max(dims_of(r).at(0), true)); },
+     .cost = kSecondResult,
      .ragged = true},
     {.name = "argmin",
      .shape = position,
      .batch = across_kept_axes,
      .run = [](const Run& r) { return std::get<1>(r[0].min(dims_of(r).at(0), true)); },
+     .cost = kSecondResult,
      .ragged = true},
 };
 

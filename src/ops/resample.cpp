@@ -24,6 +24,7 @@
 #include <ATen/ops/upsample_trilinear3d.h>
 
 #include <array>
+#include <numeric>
 
 #include "ops/rules.h"
 #include "ops/run.h"
@@ -164,27 +165,58 @@ Spec shuffled(Call& c) {
           c[0].dtype};
 }
 
+// Max pooling also finds the positions, in 64 bits. Only 2 axes of space have kernels for any
+// layout.
+std::int64_t pool_scratch(const Chunk& chunk) {
+  const std::int64_t copies = chunk.node.spec.rank() == 4 ? 0 : chunk.output_bytes();
+  return chunk.layout_bytes() + copies + chunk.output_bytes() / size_of(chunk.node.spec.dtype) * 8;
+}
+
+// Tables of positions and weights along each axis, and copies if the layout does not suit.
+std::int64_t resample_scratch(const Chunk& chunk) {
+  const Shape& shape = chunk.node.spec.shape;
+  const std::int64_t tables =
+      64 * std::accumulate(shape.begin() + 2, shape.end(), std::int64_t{64});
+  return tables + (chunk.layout_bytes() > 0 ? chunk.layout_bytes() + chunk.output_bytes() : 0);
+}
+
+constexpr Cost kPool = {.scratch = pool_scratch};
+constexpr Cost kResample = {.scratch = resample_scratch};
+
 const Registration kOps = {
-    {.name = "max_pool", .shape = pool_shape, .batch = per_sample, .run = max_pool},
-    {.name = "avg_pool", .shape = pool_shape, .batch = per_sample, .run = avg_pool},
-    {.name = "adaptive_avg_pool", .shape = resized, .batch = per_sample, .run = adaptive_avg_pool},
-    {.name = "adaptive_max_pool", .shape = resized, .batch = per_sample, .run = adaptive_max_pool},
+    {.name = "max_pool", .shape = pool_shape, .batch = per_sample, .run = max_pool, .cost = kPool},
+    {.name = "avg_pool", .shape = pool_shape, .batch = per_sample, .run = avg_pool, .cost = kPool},
+    {.name = "adaptive_avg_pool",
+     .shape = resized,
+     .batch = per_sample,
+     .run = adaptive_avg_pool,
+     .cost = kPool},
+    {.name = "adaptive_max_pool",
+     .shape = resized,
+     .batch = per_sample,
+     .run = adaptive_max_pool,
+     .cost = kPool},
     {.name = "interpolate",
      .shape = resized,
      .batch = per_sample,
      .gradient = interpolate_gradient,
-     .run = interpolate},
-    {.name = "interpolate_grad", .run = interpolate_grad},
+     .run = interpolate,
+     .cost = kResample},
+    {.name = "interpolate_grad",
+     .run = interpolate_grad,
+     .cost = {.scratch = layout_scratch, .channels_last = true}},
     {.name = "pixel_shuffle",
      .shape = shuffled<true>,
      .batch = per_sample,
      .gradient = [](Backward& b) { return call("pixel_unshuffle", {b.grad}, b.self->attrs); },
-     .run = [](const Run& r) { return at::pixel_shuffle(r[0], r.attrs.integer("factor")); }},
+     .run = [](const Run& r) { return at::pixel_shuffle(r[0], r.attrs.integer("factor")); },
+     .cost = {.scratch = layout_scratch}},
     {.name = "pixel_unshuffle",
      .shape = shuffled<false>,
      .batch = per_sample,
      .gradient = [](Backward& b) { return call("pixel_shuffle", {b.grad}, b.self->attrs); },
-     .run = [](const Run& r) { return at::pixel_unshuffle(r[0], r.attrs.integer("factor")); }},
+     .run = [](const Run& r) { return at::pixel_unshuffle(r[0], r.attrs.integer("factor")); },
+     .cost = {.scratch = layout_scratch}},
 };
 
 }  // namespace

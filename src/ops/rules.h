@@ -27,6 +27,11 @@ Shape normal_dims(Call& c);
 // Casts input i to int64, and refuses it if it is floating point.
 void expect_indices(Call& c, std::size_t i, std::string_view what);
 
+inline Op costing(Cost cost, Op op) {
+  op.cost = cost;
+  return op;
+}
+
 // The gradient of an operation that passes its input on unchanged.
 Value same_gradient(Backward& b);
 

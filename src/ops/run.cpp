@@ -19,7 +19,12 @@ Tensor replay(const Run& r) {
   return wanted.grad().defined() ? wanted.grad() : at::zeros_like(wanted.detach());
 }
 
-const Registration kOps = {{.name = "replay", .run = replay}};
+// The output again, what autograd saves with it, and the temporaries of the gradient's formula.
+std::int64_t replay_scratch(const Chunk& chunk) {
+  return 3 * chunk.inputs_bytes() + 2 * chunk.input_bytes(0);
+}
+
+const Registration kOps = {{.name = "replay", .run = replay, .cost = {.scratch = replay_scratch}}};
 
 }  // namespace
 

@@ -42,10 +42,14 @@ void expect_scores_and_target(Call& c) {
   pixels.erase(pixels.begin() + 1);
   if (c[0].shape[1] == 0) c.refuse(ErrorKind::shape, "the scores have no classes.");
   if (c[1].shape == pixels) return;
-  const bool batches_differ = c[1].shape.size() == pixels.size() && c[1].shape[0] != pixels[0];
-  c.refuse(batches_differ ? ErrorKind::batch : ErrorKind::shape,
-           "scores of shape {} need a target of shape {}, not {}.", text_of(c[0].shape),
-           text_of(pixels), text_of(c[1].shape));
+  // The first axis is the batch here, marked or not.
+  if (c[1].shape.size() == pixels.size() && c[1].shape[0] != pixels[0]) {
+    c.refuse(ErrorKind::batch,
+             "a batch of {} meets a batch of {}: the scores are {} and the target {}.", pixels[0],
+             c[1].shape[0], text_of(c[0].shape), text_of(c[1].shape));
+  }
+  c.refuse(ErrorKind::shape, "scores of shape {} need a target of shape {}, not {}.",
+           text_of(c[0].shape), text_of(pixels), text_of(c[1].shape));
 }
 
 Spec loss_shape(Call& c) {
@@ -142,13 +146,32 @@ Tensor confusion(const Run& r) {
   });
 }
 
+// Copies of what is not dense, and half precision widened.
+std::int64_t scores_scratch(const Chunk& chunk) {
+  const Node& node = chunk.node;
+  const bool widens =
+      std::ranges::any_of(node.inputs, [](const Value& x) { return size_of(x->spec.dtype) < 4; });
+  return chunk.layout_bytes() + (widens ? 2 * (chunk.inputs_bytes() + chunk.output_bytes()) : 0);
+}
+
+constexpr Cost kOnScores = {.scratch = scores_scratch};
+
 const Registration kOps = {
     {.name = "cross_entropy",
      .shape = loss_shape,
      .batch = loss_batch,
      .gradient = [](Backward& b) { return b.kernel("cross_entropy_grad", {0, 1}); },
-     .run = cross_entropy},
-    {.name = "cross_entropy_grad", .run = cross_entropy_grad},
+     .run = cross_entropy,
+     .cost = kOnScores},
+    {.name = "cross_entropy_grad", .run = cross_entropy_grad, .cost = kOnScores},
+    // The target, once it is known to have the input's shape.
+    {.name = "matching_target",
+     .compose =
+         [](Call& c) {
+           c.name = "the loss";
+           c.expect_shape(1, "target", c[0].shape);
+           return c.inputs[1];
+         }},
     {.name = "pixel_weights",
      .shape =
          [](Call& c) {
@@ -157,8 +180,13 @@ const Registration kOps = {
          },
      .batch = [](const Node& node) { return across_other_axes(node, {}); },
      .run = pixel_weights,
+     .cost = kOnScores,
      .differentiable = false},
-    {.name = "confusion", .shape = confusion_shape, .batch = confusion_batch, .run = confusion},
+    {.name = "confusion",
+     .shape = confusion_shape,
+     .batch = confusion_batch,
+     .run = confusion,
+     .cost = kOnScores},
 };
 
 }  // namespace

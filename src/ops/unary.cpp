@@ -35,6 +35,7 @@ Op unary(std::string_view name, Spec (*shape)(Call&), Kernel run, Gradient gradi
           .batch = elementwise,
           .gradient = gradient,
           .run = run,
+          .cost = kLean,
           .ragged = true};
 }
 
@@ -55,6 +56,11 @@ Op exact(std::string_view name, Kernel run, Gradient gradient = nullptr) {
 Op predicate(std::string_view name, Kernel run) {
   return unary(name, [](Call& c) { return Spec{c[0].shape, DType::boolean}; }, run, nullptr);
 }
+
+// For kernels that make a temporary or two of the input's size.
+constexpr Cost kRoomy = {.scratch = [](const Chunk& chunk) { return 2 * chunk.inputs_bytes(); }};
+
+Tensor relu(const Run& r) { return r.may_overwrite(0) ? r[0].relu_() : r[0].relu(); }
 
 Tensor relu_grad(const Run& r) {
   if (!r.may_overwrite(0)) return at::threshold_backward(r[0], r[1], 0);
@@ -97,12 +103,12 @@ const Registration kOps = {
     real("trigamma", [](const Run& r) { return r[0].polygamma(1); }),
 
     // The gradient reads the output, which the next layer keeps anyway, so the input can go.
-    exact(
-        "relu", [](const Run& r) { return r.may_overwrite(0) ? r[0].relu_() : r[0].relu(); },
-        [](Backward& b) { return b.kernel("relu_grad", {Backward::kOutput}); }),
-    {.name = "relu_grad", .run = relu_grad, .ragged = true},
+    costing(kInPlace,
+            exact("relu", relu,
+                  [](Backward& b) { return b.kernel("relu_grad", {Backward::kOutput}); })),
+    {.name = "relu_grad", .run = relu_grad, .cost = kInPlace, .ragged = true},
     real("sigmoid", method<&Tensor::sigmoid>),
-    real("log_sigmoid", function<at::log_sigmoid>),
+    costing(kRoomy, real("log_sigmoid", function<at::log_sigmoid>)),
     real("silu", function<at::silu>),
     real("mish", function<at::mish>),
     real("hardswish", function<at::hardswish>),
@@ -114,8 +120,8 @@ const Registration kOps = {
 
     predicate("logical_not", method<&Tensor::logical_not>),
     predicate("isnan", method<&Tensor::isnan>),
-    predicate("isinf", method<&Tensor::isinf>),
-    predicate("isfinite", method<&Tensor::isfinite>),
+    costing(kRoomy, predicate("isinf", method<&Tensor::isinf>)),
+    costing(kRoomy, predicate("isfinite", method<&Tensor::isfinite>)),
 };
 
 }  // namespace

@@ -4,9 +4,7 @@
 
 #include "graph/autograd.h"
 #include "graph/op.h"
-#include "runtime/executor.h"
 #include "runtime/host.h"
-#include "runtime/program.h"
 
 namespace lt {
 namespace {
@@ -21,27 +19,35 @@ bool is_summary(const Node& node) {
          !std::ranges::all_of(node.inputs, [](const Value& input) { return is_small(*input); });
 }
 
-// A value that is being computed a second time for a new consumer will likely be wanted a third.
-void keep_repeats(Program& program) {
-  for (const Step& step : program.steps) {
-    if (!is_pending(*step.node) || step.node->computed) continue;
+// Marks the results that must be kept beside the roots, and returns those that are only worth
+// keeping. Nodes from the serial `first_gradient` on belong to a backward pass.
+Wishes choose_kept(Program& program, std::optional<std::uint64_t> first_gradient) {
+  std::vector<bool> worth(program.steps.size());
+  for (std::size_t i = 0; i < worth.size(); ++i) {
+    Step& step = program.steps[i];
+    const Node& node = *step.node;
+    if (step.given() || node.serial >= first_gradient.value_or(next_serial())) continue;
+    worth[i] = node.keep || is_summary(node);
+    step.kept |= node.slot ||
+                 (worth[i] && is_small(node) && node.batch.axis == kWhole && !node.inputs.empty());
+    if (first_gradient || node.computed) continue;
+    // What is being computed a second time, for a new consumer, will likely be wanted a third.
     for (const int input : step.inputs) {
-      Step& source = program.steps[input];
-      source.kept |= source.node->computed && is_pending(*source.node);
+      if (program.steps[input].node->computed) worth[input] = true;
     }
   }
+  // A backward pass has better uses for the room.
+  Wishes wished{.steps = {}, .share = first_gradient ? 1.0 / 16 : 1.0 / 2};
+  for (int i = 0; i < std::ssize(worth); ++i) {
+    if (worth[i] && !program.steps[i].kept && !program.steps[i].given()) wished.steps.push_back(i);
+  }
+  return wished;
 }
 
-void run(const Values& roots, bool is_backward, std::uint64_t first_gradient) {
+void run(const Values& roots, std::optional<std::uint64_t> first_gradient) {
+  if (std::ranges::none_of(roots, [](const Value& root) { return is_pending(*root); })) return;
   Program program(roots);
-  for (Step& step : program.steps) {
-    const Node& node = *step.node;
-    if (is_pending(node) && node.serial < first_gradient)
-      step.kept |= node.keep || is_summary(node);
-  }
-  if (!is_backward) keep_repeats(program);
-
-  std::vector<Buffer> results = execute(program);
+  std::vector<Buffer> results = run_within_budget(program, choose_kept(program, first_gradient));
   for (std::size_t i = 0; i < results.size(); ++i) {
     Node& node = *program.steps[i].node;
     node.computed = true;
@@ -49,6 +55,23 @@ void run(const Values& roots, bool is_backward, std::uint64_t first_gradient) {
     node.value = std::move(results[i]);
     if (!node.passes_gradient()) node.inputs.clear();
   }
+}
+
+// What a variable's gradient becomes.
+Value added_to(const GradSlot& slot, const Value& term) {
+  const NoGrad no_grad;
+  return slot.grad ? call("add", {term, slot.grad}) : term;
+}
+
+// What a backward pass computes: for each variable its new gradient, or the term alone if hooks
+// have yet to see it; and then the root itself, if that is small.
+Values backward_roots(const Gradients& gradients, const Value& root) {
+  Values roots = gradients.terms;
+  for (std::size_t i = 0; i < roots.size(); ++i) {
+    if (gradients.slots[i]->hooks.empty()) roots[i] = added_to(*gradients.slots[i], roots[i]);
+  }
+  if (is_small(*root)) roots.push_back(root);
+  return roots;
 }
 
 bool same_selection(const Values& inputs) {
@@ -82,27 +105,41 @@ bool try_evaluate(const Values& roots) {
 
 }  // namespace
 
-void evaluate(const Values& roots) {
-  if (std::ranges::any_of(roots, [](const Value& root) { return is_pending(*root); })) {
-    run(roots, false, next_serial());
-  }
-}
+void evaluate(const Values& roots) { run(roots, std::nullopt); }
 
 void backward(const Value& root, const Value& seed, bool retain_graph) {
   const std::uint64_t first_gradient = next_serial();
-  Gradients gradients = differentiate(with_known_shape(root), seed ? with_known_shape(seed) : seed);
-  Values roots = gradients.totals;
-  if (is_small(*root)) roots.push_back(root);
-  run(roots, true, first_gradient);
+  const Gradients gradients =
+      differentiate(with_known_shape(root), seed ? with_known_shape(seed) : seed, true);
+  Values totals = backward_roots(gradients, root);
+  std::vector<Hooks> hooks;
+  hooks.reserve(gradients.slots.size());
+  for (const auto& slot : gradients.slots) hooks.push_back(slot->hooks);
+  run(totals, first_gradient);
 
-  for (std::size_t i = 0; i < gradients.slots.size(); ++i) {
-    gradients.slots[i]->grad = gradients.totals[i];
+  for (std::size_t i = 0; i < hooks.size(); ++i) {
+    if (hooks[i].empty()) continue;
+    const NoGrad no_grad;
+    totals[i] = added_to(*gradients.slots[i], through_hooks(hooks[i], totals[i]));
   }
+  evaluate(totals);
+  for (std::size_t i = 0; i < gradients.slots.size(); ++i) gradients.slots[i]->grad = totals[i];
+
   if (retain_graph) return;
   for (const Value& node : gradients.path) {
     node->spent = !node->slot;
+    node->hooks.clear();
     if (node->value) node->inputs.clear();
   }
+}
+
+Preview preview(const Value& root, bool is_backward) {
+  const auto first_gradient = is_backward ? std::optional(next_serial()) : std::nullopt;
+  Program program(is_backward ? backward_roots(differentiate(root, nullptr, false), root)
+                              : Values{root});
+  BudgetedPlan chosen = plan_within_budget(program, choose_kept(program, first_gradient));
+  program.find_cuts();
+  return {std::move(program), std::move(chosen)};
 }
 
 Shape known_shape(const Value& x) {

@@ -3,21 +3,23 @@
 #include <string_view>
 
 #include "graph/node.h"
+#include "runtime/budget.h"
 
 // Where graphs are run.
 namespace lt {
-
-// Results up to this size are cheaper to keep than to think about.
-inline constexpr std::int64_t kSmallBytes = std::int64_t{64} << 10U;
-
-// Called now and then between two operations. It may throw, and nothing is then changed.
-void set_interrupt_check(void (*check)());
 
 // Gives each root its value. On an error, no node changes.
 void evaluate(const Values& roots);
 
 // Adds the gradient of `root` to those of its variables: all of them, or on an error none.
 void backward(const Value& root, const Value& seed, bool retain_graph);
+
+// What evaluate() or backward() would do. Nothing is computed, and no hook is called.
+struct Preview {
+  Program program;
+  BudgetedPlan chosen;
+};
+Preview preview(const Value& root, bool is_backward);
 
 // call(), after finding the lengths of any boolean selections that the operation needs to know.
 Value apply(std::string_view name, Values inputs, Attrs attrs);

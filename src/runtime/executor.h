@@ -1,11 +1,11 @@
 #pragma once
 
-#include "runtime/program.h"
+#include "runtime/plan.h"
 
 namespace lt {
 
-// Runs the steps, freeing each result at its last use. Returns the results of the kept steps, and
-// null for the others. The graph is not changed.
-std::vector<Buffer> execute(const Program& program);
+// Runs a plan, freeing each result at its last use. Returns the results of the kept steps, and null
+// for the others. The graph is not changed.
+std::vector<Buffer> execute(const Program& program, const Plan& plan);
 
 }  // namespace lt

@@ -32,6 +32,10 @@ Tensor view_of(void* data, const Shape& shape, DType dtype, Order order) {
 
 }  // namespace
 
+bool has_channels_last(const Node& node) {
+  return node.value->is_contiguous(at::MemoryFormat::ChannelsLast);
+}
+
 Value data_node(const Tensor& value, DType dtype) {
   auto node = std::make_shared<Node>();
   node->spec = {value.sizes().vec(), dtype};

@@ -16,6 +16,9 @@ Value adopt_host(const std::shared_ptr<void>& data, const Shape& shape, DType dt
 // Writes the value of an evaluated node to `out`, as elements of type `stored`.
 void to_host(const Node& node, DType stored, Order order, void* out);
 
+// Whether the value of an evaluated node is dense, with the channels last.
+bool has_channels_last(const Node& node);
+
 // A node that holds `value`.
 Value data_node(const at::Tensor& value, DType dtype);
 

@@ -2,52 +2,115 @@
 
 #include <ATen/ops/empty_like.h>
 
+#include "base/memory.h"
+#include "base/threads.h"
 #include "ops/run.h"
+#include "runtime/budget.h"
+#include "runtime/embedder.h"
 #include "runtime/host.h"
 
 namespace lt {
 namespace {
 
-bool is_private(const Value& node) {
-  const Tensor& value = *node->value;
-  return node.use_count() == 1 && node->value.use_count() == 1 && value.use_count() == 1 &&
-         value.storage().use_count() == 1;
+bool is_laid_out(const Node& node) {
+  return node.value->is_contiguous(preferred_layout(node.spec.rank()));
+}
+
+bool owns_buffer(const Node& node) {
+  const Tensor& value = *node.value;
+  return node.value.use_count() == 1 && value.use_count() == 1 &&
+         value.storage().use_count() == 1 && is_laid_out(node);
+}
+
+bool is_private(const Value& node) { return node.use_count() == 1 && owns_buffer(*node); }
+
+// What the step has to allocate. With `overwrite`, other nodes' claims on the weights do not count.
+std::int64_t bytes_needed(const std::vector<AdamwSlot>& slots, bool overwrite) {
+  const auto unless = [](bool free, const Value& node) {
+    return free ? 0 : node->spec.bytes() + 128;
+  };
+  std::int64_t lasting = 0;
+  std::int64_t passing = 0;
+  for (const AdamwSlot& s : slots) {
+    lasting += unless(overwrite ? owns_buffer(*s.weight) : is_private(s.weight), s.weight) +
+               unless(is_private(s.average), s.average) +
+               unless(is_private(s.square_average), s.square_average);
+    passing = std::max(passing, unless(is_laid_out(*s.weight->slot->grad), s.weight));
+  }
+  return lasting + passing;
+}
+
+// Makes room for the step, and returns whether that takes overwriting weights that others can see.
+bool make_room(const std::vector<AdamwSlot>& slots, std::int64_t budget, void (*settle)()) {
+  const auto needed = [&](bool overwrite) {
+    return static_cast<std::int64_t>(memory_stats().current) + bytes_needed(slots, overwrite);
+  };
+  for (const auto relieve : {embedder().collect_garbage, settle}) {
+    if (needed(false) <= budget) return false;
+    relieve();
+  }
+  if (needed(true) > budget) fail_budget(budget, needed(true), "It is set by AdamW's state.");
+  return needed(false) > budget;
 }
 
 // The node's value in the layout of `like`, to write to.
 Tensor writable(const Value& node, const Tensor& like) {
-  const Tensor& value = *node->value;
-  if (is_private(node) && value.is_contiguous(preferred_layout(value.dim()))) return value;
-  return at::empty_like(like).copy_(value);
+  return is_private(node) ? *node->value : at::empty_like(like).copy_(*node->value);
 }
 
-}  // namespace
-
-void adamw_step(const cpu::AdamwSettings& settings, Value& weight, Value& average,
-                Value& square_average) {
-  const DType dtype = weight->spec.dtype;
-  if (dtype != DType::float32 && dtype != DType::float64) {
-    fail(ErrorKind::value, "AdamW needs float32 or float64 parameters, not {}.", name_of(dtype));
-  }
-  const bool in_place = is_private(weight);
-  const Tensor old = in_preferred_layout(*weight->value);
-  const Tensor grad = in_preferred_layout(*weight->slot->grad->value);
-  const Tensor first = writable(average, old);
-  const Tensor second = writable(square_average, old);
+void step(const AdamwSlot& s, bool overwrite) {
+  const bool in_place = overwrite ? owns_buffer(*s.weight) : is_private(s.weight);
+  const Tensor old = in_preferred_layout(*s.weight->value);
+  const Tensor grad = in_preferred_layout(*s.weight->slot->grad->value);
+  const Tensor first = writable(s.average, old);
+  const Tensor second = writable(s.square_average, old);
   const Tensor updated = with_real_type(old, [&]<typename T>(T) {
     Tensor result = in_place ? old : at::empty_like(old);
-    cpu::adamw(settings, old.numel(), old.const_data_ptr<T>(), grad.const_data_ptr<T>(),
+    cpu::adamw(s.settings, old.numel(), old.const_data_ptr<T>(), grad.const_data_ptr<T>(),
                first.mutable_data_ptr<T>(), second.mutable_data_ptr<T>(),
                result.mutable_data_ptr<T>());
     return result;
   });
 
+  const DType dtype = s.weight->spec.dtype;
   const Value successor = data_node(updated, dtype);
-  successor->slot = weight->slot;
-  successor->requires_grad = weight->requires_grad;
-  weight = successor;
-  average = data_node(first, dtype);
-  square_average = data_node(second, dtype);
+  successor->slot = s.weight->slot;
+  successor->requires_grad = s.weight->requires_grad;
+  if (in_place) {
+    s.weight->value = nullptr;
+    s.weight->op = &op_named("overwritten");
+  }
+  s.weight = successor;
+  s.average = data_node(first, dtype);
+  s.square_average = data_node(second, dtype);
+}
+
+Tensor refuse_overwritten(const Run& /*unused*/) {
+  fail(
+      ErrorKind::value,
+      "This value needs weights from before an optimizer's step, and the memory budget had no room "
+      "to keep them. Read it, or call its `$eval()`, before the step.");
+}
+
+const Registration kOps = {{.name = "overwritten", .run = refuse_overwritten, .cost = kView}};
+
+}  // namespace
+
+void adamw_step(const std::vector<AdamwSlot>& slots, void (*settle)()) {
+  thread_count();  // after a fork, this drops to one thread
+  for (const AdamwSlot& s : slots) {
+    const Spec& spec = s.weight->spec;
+    if (spec.dtype != DType::float32 && spec.dtype != DType::float64) {
+      fail(ErrorKind::value, "AdamW needs float32 or float64 parameters, not {}.",
+           name_of(spec.dtype));
+    }
+    if (s.average->spec.shape != spec.shape || s.square_average->spec.shape != spec.shape) {
+      fail(ErrorKind::shape, "AdamW's state does not have its parameter's shape, {}.",
+           text_of(spec.shape));
+    }
+  }
+  const bool overwrite = make_room(slots, memory_budget(), settle);
+  for (const AdamwSlot& s : slots) step(s, overwrite);
 }
 
 }  // namespace lt

@@ -5,10 +5,18 @@
 
 namespace lt {
 
-// Steps an evaluated variable by its gradient, and replaces all three nodes with their successors.
-// Buffers are written in place only where nothing else can see them, so a value built before the
-// step still gets the old weights.
-void adamw_step(const cpu::AdamwSettings& settings, Value& weight, Value& average,
-                Value& square_average);
+// One evaluated variable that has a gradient, and its optimizer's state. A step replaces all three
+// nodes with their successors.
+struct AdamwSlot {
+  cpu::AdamwSettings settings;
+  Value& weight;
+  Value& average;
+  Value& square_average;
+};
+
+// Steps all of the variables, or on an error none. Buffers are written in place where nothing else
+// can see them, so a value built before the step still gets the old weights. Only if the budget has
+// no room for those are they given up, after calling `settle`; what needs them then fails.
+void adamw_step(const std::vector<AdamwSlot>& slots, void (*settle)());
 
 }  // namespace lt

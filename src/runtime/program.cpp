@@ -1,8 +1,56 @@
 #include "runtime/program.h"
 
 #include <algorithm>
+#include <ranges>
+
+#include "graph/op.h"
+#include "runtime/host.h"
 
 namespace lt {
+namespace {
+
+BatchAxis batch_of(const Step& step) { return step.cut ? step.cut->output() : step.node->batch; }
+
+// Nothing records where a sample's elements lie in a whole selection, so one can only be cut while
+// it is being made.
+bool selections_stream(const Program& program, const Step& step) {
+  for (std::size_t i = 0; i < step.inputs.size(); ++i) {
+    if (step.node->inputs[i]->spec.ragged() && !program.streams_into(step, i)) return false;
+  }
+  return true;
+}
+
+void set_cut(const Program& program, Step& step, std::optional<Cut> cut) {
+  step.cut = std::move(cut);
+  if (!selections_stream(program, step)) step.cut.reset();
+}
+
+void follow_inputs(Program& program) {
+  std::vector<BatchAxis> axes;
+  for (Step& step : program.steps) {
+    if (step.given() || step.cut) continue;
+    set_cut(program, step, cut_giving(*step.node, step.node->batch));
+    if (step.cut) continue;
+    axes.clear();
+    for (const int input : step.inputs) axes.push_back(batch_of(program.steps[input]));
+    set_cut(program, step, cut_following(*step.node, axes));
+  }
+}
+
+// What has no batch among its inputs, such as a dropout mask, can still be made chunk by chunk.
+void follow_consumers(Program& program) {
+  for (const Step& step : std::views::reverse(program.steps)) {
+    if (!step.cut) continue;
+    for (std::size_t i = 0; i < step.inputs.size(); ++i) {
+      Step& source = program.steps[step.inputs[i]];
+      if (source.given() || source.cut) continue;
+      set_cut(program, source,
+              cut_giving(*source.node, {step.cut->split.inputs[i], step.cut->samples}));
+    }
+  }
+}
+
+}  // namespace
 
 Program::Program(const Values& roots) {
   const Values nodes = collect(roots, [](const Node& node) { return !node.value; });
@@ -18,6 +66,53 @@ Program::Program(const Values& roots) {
     for (const Value& input : node->inputs) step.inputs.push_back(position(input));
   }
   for (const Value& root : roots) steps[position(root)].kept = !root->value;
+}
+
+void Program::find_cuts() {
+  follow_inputs(*this);
+  follow_consumers(*this);
+  follow_inputs(*this);
+}
+
+void Program::find_layouts() {
+  // A narrowed view is not dense, but what is computed from it still has the channels last.
+  std::vector<bool> ordered(steps.size());
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    Step& step = steps[i];
+    const Node& node = *step.node;
+    if (node.spec.rank() != 4) continue;
+    if (step.given()) {
+      ordered[i] = step.channels_last = has_channels_last(node);
+      continue;
+    }
+    auto images = std::views::filter(
+        step.inputs, [&](int input) { return steps[input].node->spec.rank() == 4; });
+    const bool follows =
+        !images.empty() && std::ranges::all_of(images, [&](int input) { return ordered[input]; });
+    const Cost& cost = node.op->cost;
+    if (cost.channels_last) {
+      ordered[i] = step.channels_last = true;
+    } else if (cost.result == Cost::Result::fresh || cost.result == Cost::Result::in_place) {
+      ordered[i] = step.channels_last = follows;
+    } else {
+      ordered[i] = follows && node.op->name == "narrow";
+    }
+  }
+}
+
+bool Program::streams_into(const Step& step, std::size_t i) const {
+  const Step& source = steps[step.inputs[i]];
+  return step.cut && source.streams() && source.cut->samples == step.cut->samples &&
+         source.cut->split.output == step.cut->split.inputs[i];
+}
+
+bool Program::blocks(const Step& step) const {
+  for (std::size_t i = 0; i < step.inputs.size(); ++i) {
+    const Step& source = steps[step.inputs[i]];
+    if (source.streams() && !streams_into(step, i)) return true;
+    if (!step.cut && !step.node->slot && batch_of(source).splittable()) return true;
+  }
+  return false;
 }
 
 }  // namespace lt

@@ -40,3 +40,8 @@ held_bytes <- function() {
   gc()
   memory_stats()$current
 }
+
+# The budget that a memory error says would fit.
+smallest_budget <- function(error) {
+  as_bytes(sub("(?s).*would fit is ([0-9]+ .iB).*", "\\1", conditionMessage(error), perl = TRUE))
+}

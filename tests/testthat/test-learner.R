@@ -7,7 +7,7 @@ small_learner <- function(dls, metrics = NULL, loss_func = lt_cross_entropy, opt
     Conv2d(4, length(dls$vocab), 1)
   )
   one_group <- function(names) rep(1L, length(names))
-  new_learner(dls, model, one_group, as_metrics(metrics), loss_func, opt_func, 1e-3, 0.01)
+  new_learner(dls, model, one_group, as_metrics(metrics), loss_func, opt_func, 1e-3, 0.01, NULL)
 }
 
 state_values <- function(module) lapply(module$state_dict(), as.double)

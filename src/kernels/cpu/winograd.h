@@ -15,10 +15,17 @@ struct Conv3x3 {
   // three passes may be called only if so.
   [[nodiscard]] bool pays() const;
 
+  enum class Pass : std::uint8_t { kForward, kInputGrad, kWeightGrad };
+  // The most memory that a pass takes while it runs.
+  [[nodiscard]] std::int64_t scratch_bytes(Pass pass) const;
+
   // `bias` may be null.
   void forward(const float* x, const float* weight, const float* bias, float* y) const;
   void input_grad(const float* y_grad, const float* weight, float* x_grad) const;
   void weight_grad(const float* y_grad, const float* x, float* weight_grad) const;
+
+ private:
+  [[nodiscard]] std::int64_t weight_grad_scratch_bytes() const;
 };
 
 }  // namespace lt::cpu

@@ -24,18 +24,35 @@ struct Problem {
 };
 
 template <int kLanes>
-class Pass {
+class ForwardPass {
  public:
-  explicit Pass(const Problem& problem)
+  explicit ForwardPass(const Problem& problem)
       : p_(problem), columns_(p_.y.channels), blocks_{p_.tiling.count, kBlockTiles} {}
 
   // Whichever of the transformed weights and the transformed images is smaller is made whole and
   // shared, and each thread makes the other piece by piece.
-  void run() const { p_.tiling.count > p_.y.channels ? over_tiles() : over_panels(); }
+  void run() const {
+    has_many_tiles(p_.tiling.count, p_.y.channels) ? over_tiles() : over_panels();
+  }
+
+  static std::int64_t scratch_bytes(std::int64_t tiles, std::int64_t inputs, std::int64_t outputs) {
+    const std::int64_t threads = at::get_num_threads();
+    const std::int64_t panels = Columns<kLanes>(outputs).panels();
+    const std::int64_t weights = Matrices::bytes(inputs, kWidth, false);
+    const std::int64_t products = Matrices::bytes(kBlockTiles, kWidth, false);
+    if (!has_many_tiles(tiles, outputs)) {
+      return Matrices::bytes(tiles, inputs, true) +
+             std::min(threads, panels) * (weights + products);
+    }
+    return panels * weights + std::min(threads, Parts{tiles, kBlockTiles}.size()) *
+                                  (Matrices::bytes(kBlockTiles, inputs, true) + products);
+  }
 
  private:
   using Panel = typename Columns<kLanes>::Panel;
   static constexpr std::int64_t kWidth = Columns<kLanes>::kPanelWidth;
+
+  static bool has_many_tiles(std::int64_t tiles, std::int64_t outputs) { return tiles > outputs; }
 
   void over_tiles() const {
     std::vector<Matrices> weights;
@@ -144,7 +161,7 @@ class Pass {
 };
 
 void solve(const Problem& problem) {
-  with_lanes([&]<int kLanes>() { Pass<kLanes>(problem).run(); });
+  with_lanes([&]<int kLanes>() { ForwardPass<kLanes>(problem).run(); });
 }
 
 }  // namespace
@@ -156,6 +173,19 @@ bool Conv3x3::pays() const {
   // With few tiles, transforming the weights costs more than the products save.
   return std::min(inputs, outputs) >= 16 && std::min(rows, columns) >= 3 &&
          Tiling(samples, rows, columns).count >= 12;
+}
+
+std::int64_t Conv3x3::scratch_bytes(Pass pass) const {
+  if (pass == Pass::kWeightGrad) return weight_grad_scratch_bytes();
+  const bool forward = pass == Pass::kForward;
+  const std::int64_t growth = forward ? 2 * padding - 2 : 0;
+  const Tiling tiling(samples, height + growth, width + growth);
+  std::int64_t bytes = 0;
+  with_lanes([&]<int kLanes>() {
+    bytes = ForwardPass<kLanes>::scratch_bytes(tiling.count, forward ? inputs : outputs,
+                                               forward ? outputs : inputs);
+  });
+  return bytes;
 }
 
 void Conv3x3::forward(const float* x, const float* weight, const float* bias, float* y) const {

@@ -67,6 +67,11 @@ class Matrices {
         matrix_(odd_lines(rows * row_)),
         memory_(allocate_bytes(kPoints * matrix_ * sizeof(float))) {}
 
+  // At least what the constructor allocates.
+  static std::int64_t bytes(std::int64_t rows, std::int64_t columns, bool pad_rows) {
+    return kPoints * odd_lines(rows * (pad_rows ? odd_lines(columns) : columns)) * 4 + 128;
+  }
+
   [[nodiscard]] float* at(std::int64_t point, std::int64_t row) const {
     return static_cast<float*>(memory_.get()) + point * matrix_ + row * row_;
   }

@@ -11,9 +11,9 @@ constexpr std::int64_t kBlockTiles = 96;
 constexpr std::int64_t kBlockRows = 48;
 
 template <int kLanes>
-class Pass {
+class WeightPass {
  public:
-  Pass(const Image<const float>& x, const Image<const float>& y_grad, const Conv3x3& conv)
+  WeightPass(const Image<const float>& x, const Image<const float>& y_grad, const Conv3x3& conv)
       : x_(x),
         y_grad_(y_grad),
         padding_(conv.padding),
@@ -25,7 +25,21 @@ class Pass {
 
   void run(float* grad) const {
     std::fill_n(grad, weights(), 0.0F);
-    tiling_.count > 2 * kBlockTiles ? over_tiles(grad) : over_weights(grad);
+    has_many_tiles() ? over_tiles(grad) : over_weights(grad);
+  }
+
+  [[nodiscard]] std::int64_t scratch_bytes() const {
+    const auto transformed = [&](std::int64_t tiles) {
+      return Matrices::bytes(tiles, x_.channels, true) +
+             Matrices::bytes(tiles, y_grad_.channels, true);
+    };
+    const std::int64_t products = Matrices::bytes(kBlockRows, kWidth, false);
+    if (!has_many_tiles()) {
+      return transformed(tiling_.count) +
+             std::min<std::int64_t>(at::get_num_threads(), pieces()) * products;
+    }
+    return tile_threads() * (transformed(kBlockTiles) + products) +
+           (tile_threads() - 1) * weights() * 4;
   }
 
  private:
@@ -33,11 +47,14 @@ class Pass {
 
   [[nodiscard]] std::int64_t weights() const { return y_grad_.channels * 9 * x_.channels; }
   [[nodiscard]] std::int64_t pieces() const { return row_groups_.size() * columns_.panels(); }
+  [[nodiscard]] bool has_many_tiles() const { return tiling_.count > 2 * kBlockTiles; }
+  [[nodiscard]] std::int64_t tile_threads() const {
+    return std::min<std::int64_t>(at::get_num_threads(), Parts{tiling_.count, kBlockTiles}.size());
+  }
 
   // Each thread sums its own tiles into its own gradient, and those are added in a fixed order.
   void over_tiles(float* grad) const {
-    const std::int64_t most = (tiling_.count + kBlockTiles - 1) / kBlockTiles;
-    const std::int64_t threads = std::min<std::int64_t>(at::get_num_threads(), most);
+    const std::int64_t threads = tile_threads();
     const auto memory = allocate_bytes((threads - 1) * weights() * sizeof(float));
     auto* others = static_cast<float*>(memory.get());
     at::parallel_for(0, threads, 1, [&](std::int64_t begin, std::int64_t end) {
@@ -124,14 +141,25 @@ class Pass {
   Parts row_groups_;
 };
 
+void with_pass(const Conv3x3& conv, const float* y_grad, const float* x, const auto& body) {
+  const std::int64_t growth = 2 * conv.padding - 2;
+  with_lanes([&]<int kLanes>() {
+    body(WeightPass<kLanes>({x, conv.height, conv.width, conv.inputs},
+                            {y_grad, conv.height + growth, conv.width + growth, conv.outputs},
+                            conv));
+  });
+}
+
 }  // namespace
 
 void Conv3x3::weight_grad(const float* y_grad, const float* x, float* weight_grad) const {
-  const Image<const float> grads{y_grad, height + 2 * padding - 2, width + 2 * padding - 2,
-                                 outputs};
-  with_lanes([&]<int kLanes>() {
-    Pass<kLanes>({x, height, width, inputs}, grads, *this).run(weight_grad);
-  });
+  with_pass(*this, y_grad, x, [&](const auto& pass) { pass.run(weight_grad); });
+}
+
+std::int64_t Conv3x3::weight_grad_scratch_bytes() const {
+  std::int64_t bytes = 0;
+  with_pass(*this, nullptr, nullptr, [&](const auto& pass) { bytes = pass.scratch_bytes(); });
+  return bytes;
 }
 
 }  // namespace lt::cpu

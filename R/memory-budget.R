@@ -1,0 +1,96 @@
+#' Mark the batch axis
+#'
+#' A computation that would not fit in the [memory budget][with_memory_budget()] is run a few
+#' samples at a time, along the axis marked here. The results are those of the whole batch: the same
+#' loss, gradients and running statistics, up to rounding. Batches from a loader come marked.
+#'
+#' @param ... Tensors or R arrays.
+#' @param batch The axis that runs over the samples, counted from 0: one for all the tensors, or one
+#'   for each.
+#' @return A tensor with the same value, or a list of them if several are given.
+#' @examples
+#' x <- lazy(lt_randn(c(64, 3, 32, 32)), batch = 0)
+#' model <- Sequential(Conv2d(3, 16, 3), BatchNorm2d(16), ReLU(), Conv2d(16, 1, 3))
+#' loss <- mean(model(x)^2)
+#' budget <- memory_stats()$current + 5 * 2^20
+#' with_memory_budget(budget, memory_plan(loss))
+#' with_memory_budget(budget, loss$backward())
+#' @export
+lazy <- function(..., batch = 0) {
+  tensors <- lapply(rlang::list2(...), as_tensor, arg = "...")
+  if (length(tensors) == 0L) stop_value("{.fn lazy} needs at least one tensor.")
+  axes <- check_wholes(batch, length(tensors))
+  marked <- Map(function(x, axis) {
+    same_kind(native_mark_batch(x, axis_position(axis, x$ndim, "batch") - 1L), x)
+  }, tensors, axes)
+  if (length(marked) == 1L) marked[[1]] else marked
+}
+
+as_bytes <- function(size, arg = rlang::caller_arg(size)) {
+  bytes <- size
+  if (rlang::is_string(size)) {
+    pattern <- "^\\s*([0-9]*[.]?[0-9]+)\\s*(?:([KMGT])(I?))?B\\s*$"
+    parts <- regmatches(toupper(size), regexec(pattern, toupper(size), perl = TRUE))[[1]][2:4]
+    power <- match(parts[[2]], c("", "K", "M", "G", "T")) - 1
+    bytes <- as.numeric(parts[[1]]) * (if (identical(parts[[3]], "I")) 1024 else 1000)^power
+  }
+  if (!is.numeric(bytes) || length(bytes) != 1L || is.na(bytes) || bytes <= 0) {
+    stop_argument(size, arg, "a size such as \"700 MiB\" or \"2 GB\", or a number of bytes")
+  }
+  as.double(bytes)
+}
+
+#' Limit the memory that tensors take
+#'
+#' The budget covers all that the package holds: weights, gradients, optimizer state, batches
+#' (prefetched ones too), the values in between, what kernels need in passing, and freed memory that
+#' is cached for reuse. R's own objects lie outside it.
+#'
+#' What would not fit is split along its [batch axis][lazy()], with the same result. If even that
+#' does not fit, a `lazytorch_error_memory` comes before any work, and gives the smallest budget
+#' that would. If the system refuses memory all the same, the computation starts again with a
+#' smaller plan.
+#'
+#' The budget applies to what is computed while it is in force, whenever that was built. The option
+#' `lazytorch.memory_budget` sets one for the session. With none set, the budget is about 7/8 of
+#' what is really free, within the limits of a container or a cluster job.
+#'
+#' @param budget A size such as `"700 MiB"` or `"2 GB"`, a number of bytes, `Inf` for no limit, or
+#'   `NULL` for the default.
+#' @param code The code to run. If it gives a tensor, that is computed within the budget too.
+#' @return The value of `code`.
+#' @inherit lazy examples
+#' @seealso [memory_plan()], and `vignette("memory", "lazytorch")`.
+#' @export
+with_memory_budget <- function(budget, code) {
+  rlang::local_options(lazytorch.memory_budget = if (!is.null(budget)) as_bytes(budget))
+  result <- withVisible(code)
+  if (is_tensor(result$value)) result$value$eval()
+  if (result$visible) result$value else invisible(result$value)
+}
+
+#' Memory in use
+#'
+#' R does not see the memory of tensors, so [gc()] does not report it. These count all that the
+#' package is using: weights, gradients, optimizer state, batches, and whatever a computation needs
+#' while it runs. That includes tensors that R has yet to collect.
+#'
+#' @return `memory_stats()` gives a list of `current` and `peak`, in bytes. `reset_peak_memory()`
+#'   runs R's collector, sets the peak to the current figure, and gives `NULL`, invisibly.
+#' @examples
+#' reset_peak_memory()
+#' sum(lt_ones(c(1000, 1000)) * 2)$item()
+#' memory_stats()
+#' @export
+memory_stats <- function() {
+  bytes <- native_memory_stats()
+  list(current = bytes[[1]], peak = bytes[[2]])
+}
+
+#' @rdname memory_stats
+#' @export
+reset_peak_memory <- function() {
+  # Or the peak would begin with garbage, which a budget is free to collect.
+  gc(verbose = FALSE)
+  native_reset_peak_memory()
+}

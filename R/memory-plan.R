@@ -1,0 +1,115 @@
+#' How a tensor would be computed within the budget
+#'
+#' Nothing is computed. A plan is a series of regions. Each runs to its end on one chunk of the
+#' batch before it starts on the next, and a new one begins wherever something is needed of the
+#' whole batch, such as batch norm's statistics. Print the plan for a summary, or `plot()` it.
+#'
+#' @param x A tensor.
+#' @param backward `TRUE` to plan `x$backward()`, and `FALSE` the value alone. The default is `TRUE`
+#'   for a loss: one element that requires a gradient.
+#' @return A list of class `lazytorch_plan`, with sizes in bytes:
+#' * `budget`; `held`, what tensors take before the plan starts; and the predicted `peak`.
+#' * `regions`, a data frame: each region's `samples` and `chunk` size (`NA` where no batch is
+#'   followed), its numbers of `operations` and of `recomputed` ones, its `peak`, and the operation
+#'   that is `largest`.
+#' * `recomputed`, a data frame of each `operation` that runs again, and in which `region`.
+#' * `blockers`, the operations that need a whole batch at once.
+#' @inherit lazy examples
+#' @export
+memory_plan <- function(x, backward = NULL) {
+  x <- as_tensor(x)
+  found <- native_plan(x, check_flag(backward %||% (x$requires_grad && length(x) == 1), "backward"))
+  work <- as.data.frame(found$work)
+  again <- duplicated(work$step)
+  regions <- as.data.frame(found$regions)
+  regions[regions$samples == 1, c("samples", "chunk")] <- NA
+  regions$operations <- tabulate(work$region, nrow(regions))
+  regions$recomputed <- tabulate(work$region[again], nrow(regions))
+  plan <- list(
+    budget = found$budget, held = found$held, peak = max(found$held, regions$peak),
+    regions = regions[c("samples", "chunk", "operations", "recomputed", "peak", "largest")],
+    recomputed = data.frame(operation = work$operation[again], region = work$region[again]),
+    blockers = work$operation[work$blocks & !again]
+  )
+  structure(plan, class = "lazytorch_plan")
+}
+
+size_text <- function(bytes) {
+  power <- pmin(pmax(floor(log(bytes, 1024)), 1), 3)
+  text <- paste(signif(bytes / 1024^power, 4), c("KiB", "MiB", "GiB")[power], recycle0 = TRUE)
+  ifelse(bytes > 2^60, "no limit", text)
+}
+
+counted_names <- function(operations) {
+  counts <- sort(table(sub(" .*", "", operations)), decreasing = TRUE)
+  toString(paste0(names(counts), " (", counts, ")"))
+}
+
+#' @export
+print.lazytorch_plan <- function(x, n = 10, ...) {
+  regions <- x$regions
+  split <- which(regions$chunk < regions$samples)
+  lines <- c(
+    paste0(
+      "<memory plan> predicted peak ", size_text(x$peak), ", of which ", size_text(x$held),
+      " is held already; budget ", size_text(x$budget)
+    ),
+    if (length(split) == 0L) {
+      "Nothing is split."
+    } else {
+      cli::pluralize("{nrow(regions)} region{?s}, of which {length(split)} run{?s/} in chunks.")
+    },
+    paste(
+      "Recomputed:",
+      if (nrow(x$recomputed) > 0L) counted_names(x$recomputed$operation) else "nothing"
+    ),
+    paste(
+      "Blocks a split:",
+      if (length(x$blockers) > 0L) toString(unique(x$blockers)) else "nothing"
+    )
+  )
+  writeLines(strwrap(lines, getOption("width"), exdent = 2L))
+  shown <- sort(utils::head(order(-regions$operations), check_number(n, min = 0, finite = FALSE)))
+  if (length(shown) > 0L) {
+    regions$peak <- size_text(regions$peak)
+    print(regions[shown, ])
+  }
+  if (length(shown) < nrow(regions)) {
+    cat("... and", nrow(regions) - length(shown), "shorter regions in `$regions`\n")
+  }
+  invisible(x)
+}
+
+#' @export
+plot.lazytorch_plan <- function(x, ...) {
+  regions <- x$regions
+  mib <- function(bytes) bytes / 2^20
+  edges <- c(0, cumsum(pmax(regions$operations, 1)))
+  left <- edges[-length(edges)]
+  right <- edges[-1]
+  split <- !is.na(regions$chunk) & regions$chunk < regions$samples
+  top <- mib(if (x$budget < 2 * x$peak) x$budget else x$peak)
+  colours <- c(held = "grey75", whole = "#9ECAE1", split = "#3182BD", again = "#E6550D")
+  graphics::plot(
+    NA,
+    xlim = c(0, max(edges, 1)), ylim = c(0, 1.3 * top), xaxs = "i", yaxs = "i", las = 1,
+    xlab = "Operations, region by region", ylab = "Predicted peak (MiB)", ...
+  )
+  if (nrow(regions) > 0L) {
+    fill <- colours[ifelse(split, "split", "whole")]
+    graphics::rect(left, 0, right, mib(regions$peak), col = fill, border = NA)
+    again <- left + regions$recomputed
+    graphics::rect(left, 0, again, mib(regions$peak), col = colours[["again"]], border = NA)
+    graphics::rect(0, 0, max(edges), mib(x$held), col = colours[["held"]], border = NA)
+    roomy <- split & right - left > graphics::strwidth(regions$chunk, cex = 0.7)
+    labels <- ifelse(roomy, regions$chunk, "")
+    graphics::text((left + right) / 2, mib(regions$peak), labels, pos = 1, cex = 0.7, col = "white")
+  }
+  graphics::abline(h = mib(x$budget), lty = 2)
+  graphics::legend(
+    "top", c("Held already", "Whole batch", "In chunks (size shown)", "Recomputed", "Budget"),
+    pch = c(15, 15, 15, 15, NA), lty = c(NA, NA, NA, NA, 2), col = c(colours, "black"),
+    ncol = 3, bty = "n", cex = 0.8, pt.cex = 1.5
+  )
+  invisible(x)
+}

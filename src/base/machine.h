@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace lt {
+
+// The bytes that this process could still take: what the system has available, within the limits of
+// its control groups and of its address space. `root` stands in for "/" in tests.
+std::int64_t free_memory(const std::string& root = "");
+
+// Most of what the package holds and could still take, rounded down to a few significant bits so
+// that it is the same from run to run.
+std::int64_t default_budget();
+
+}  // namespace lt

@@ -1,0 +1,80 @@
+// The memory budget: marking batches, previewing plans, and the figures.
+#include "base/machine.h"
+#include "base/memory.h"
+#include "graph/batch.h"
+#include "graph/op.h"
+#include "r_errors.h"
+#include "r_handle.h"
+#include "runtime/evaluate.h"
+
+using lt::glue::guarded;
+using lt::glue::unwrap;
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_mark_batch(SEXP x, int axis) {
+  return guarded(
+      [&] { return lt::glue::wrap_node(lt::marked(lt::with_known_shape(unwrap(x).node), axis)); });
+}
+
+// The columns of a table with a row for each pass, and of one with a row for each instruction.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List native_plan(SEXP x, bool backward) {
+  return guarded([&] {
+    const lt::Preview preview = lt::preview(lt::with_known_shape(unwrap(x).node), backward);
+    const auto& [plan, budget, held] = preview.chosen;
+    std::vector<double> samples, chunks, peaks;
+    std::vector<int> regions, steps;
+    std::vector<std::string> largest, operations;
+    std::vector<bool> blocks;
+    for (const lt::Pass& pass : plan.passes) {
+      if (pass.instructions.empty()) continue;
+      samples.push_back(static_cast<double>(pass.samples));
+      chunks.push_back(static_cast<double>(pass.chunk));
+      peaks.push_back(static_cast<double>(held + pass.peak));
+      largest.push_back(lt::describe(*preview.program.steps[pass.largest].node));
+      for (const lt::Instruction& instruction : pass.instructions) {
+        const lt::Step& step = preview.program.steps[instruction.step];
+        if (step.node->op->cost.result == lt::Cost::Result::view) continue;
+        regions.push_back(static_cast<int>(peaks.size()));
+        steps.push_back(instruction.step);
+        operations.push_back(lt::describe(*step.node));
+        blocks.push_back(preview.program.blocks(step));
+      }
+    }
+    using Rcpp::_;
+    return Rcpp::List::create(
+        _["budget"] = static_cast<double>(budget), _["held"] = static_cast<double>(held),
+        _["regions"] = Rcpp::List::create(_["samples"] = samples, _["chunk"] = chunks,
+                                          _["peak"] = peaks, _["largest"] = largest),
+        _["work"] = Rcpp::List::create(_["region"] = regions, _["step"] = steps,
+                                       _["operation"] = operations, _["blocks"] = blocks));
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+double native_memory_budget() {
+  return guarded([] { return static_cast<double>(lt::memory_budget()); });
+}
+
+// [[Rcpp::export(rng = false)]]
+double native_free_memory(const std::string& root) {
+  return guarded([&] { return static_cast<double>(lt::free_memory(root)); });
+}
+
+// [[Rcpp::export(rng = false)]]
+double native_set_machine_memory(double bytes) {
+  return static_cast<double>(lt::set_machine_memory(static_cast<std::size_t>(bytes)));
+}
+
+// [[Rcpp::export(rng = false)]]
+std::vector<double> native_memory_stats() {
+  const lt::MemoryStats stats = lt::memory_stats();
+  return {static_cast<double>(stats.current), static_cast<double>(stats.peak),
+          static_cast<double>(lt::retry_count())};
+}
+
+// [[Rcpp::export(rng = false)]]
+void native_reset_peak_memory() { lt::reset_peak_memory(); }
+
+// [[Rcpp::export(rng = false)]]
+void native_release_cached_memory() { lt::release_cached_memory(); }

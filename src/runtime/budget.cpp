@@ -1,0 +1,139 @@
+#include "runtime/budget.h"
+
+#include <algorithm>
+
+#include "base/machine.h"
+#include "base/memory.h"
+#include "graph/op.h"
+#include "runtime/embedder.h"
+#include "runtime/executor.h"
+#include "runtime/planner.h"
+
+namespace lt {
+namespace {
+
+constexpr std::int64_t kKiB = 1024;
+constexpr std::int64_t kMiB = kKiB * kKiB;
+
+std::int64_t retries = 0;
+
+std::int64_t held_bytes() { return static_cast<std::int64_t>(memory_stats().current); }
+
+std::int64_t unit_for(std::int64_t bytes) { return bytes < 64 * kMiB ? kKiB : kMiB; }
+
+// Rounded up, so that a figure can be used as a budget.
+std::string size_text(std::int64_t bytes) {
+  const std::int64_t unit = unit_for(bytes);
+  const std::int64_t units = (bytes + unit - 1) / unit;
+  if (unit == kKiB && units % kKiB == 0) return fmt::format("{} MiB", units / kKiB);
+  return fmt::format("{} {}", units, unit == kKiB ? "KiB" : "MiB");
+}
+
+std::int64_t bytes_of(const Program& program, const std::vector<int>& steps) {
+  std::int64_t bytes = 0;
+  for (const int step : steps) bytes += program.steps[step].node->spec.bytes();
+  return bytes;
+}
+
+void keep(Program& program, const std::vector<int>& steps, bool kept) {
+  for (const int step : steps) program.steps[step].kept = kept;
+}
+
+// Too small to be worth asking the system how much memory is free.
+bool is_slight(const Program& program) {
+  std::int64_t bytes = 0;
+  for (const Step& step : program.steps) {
+    if (!step.given()) bytes += step.node->spec.bytes();
+    if (bytes > 4 * kMiB) return false;
+  }
+  return true;
+}
+
+std::string cause_of(const Program& program, const Plan& plan, std::int64_t held) {
+  const Pass& pass = *std::ranges::max_element(plan.passes, {}, &Pass::peak);
+  const Step& step = program.steps[pass.largest];
+  std::string how = fmt::format("on {} of the {} samples at a time", pass.chunk, pass.samples);
+  if (std::ranges::all_of(program.steps,
+                          [](const Step& s) { return s.node->batch.axis == kWhole; })) {
+    how = "which runs whole because no tensor has a batch axis (see `lazy()`)";
+  } else if (pass.whole()) {
+    how = "which runs whole";
+  }
+  return fmt::format("It is set by {}, {}, beside the {} that tensors already hold.",
+                     describe(*step.node), how, size_text(held));
+}
+
+// `margin` is room to leave unused, where the predictions have proved too low.
+BudgetedPlan plan_for(Program& program, const Wishes& wished, std::int64_t budget,
+                      std::int64_t margin) {
+  program.find_layouts();
+  keep(program, wished.steps, true);
+  Plan whole = measured_whole_plan(program);
+  if (held_bytes() + margin + whole.peak() <= budget)
+    return {std::move(whole), budget, held_bytes()};
+
+  embedder().collect_garbage();
+  const std::int64_t held = held_bytes();
+  const std::int64_t room = budget - held - margin;
+  if (whole.peak() <= room) return {std::move(whole), budget, held};
+
+  program.find_cuts();
+  const auto wished_bytes = static_cast<double>(bytes_of(program, wished.steps));
+  if (!wished.steps.empty() && wished_bytes <= wished.share * static_cast<double>(room)) {
+    if (auto plan = Planner(program).within(room)) return {std::move(*plan), budget, held};
+  }
+  keep(program, wished.steps, false);
+  Planner planner(program);
+  if (auto plan = planner.within(room)) return {std::move(*plan), budget, held};
+
+  auto smallest = planner.smallest_budget(budget, held + margin, unit_for(held + whole.peak()));
+  fail_budget(budget, smallest.first, cause_of(program, smallest.second, held));
+}
+
+}  // namespace
+
+std::int64_t memory_budget() {
+  const std::optional<double> set = embedder().budget();
+  return set ? static_cast<std::int64_t>(std::min(*set, 0x1p61)) : default_budget();
+}
+
+BudgetedPlan plan_within_budget(Program& program, const Wishes& wished) {
+  return plan_for(program, wished, memory_budget(), 0);
+}
+
+std::vector<Buffer> run_within_budget(Program& program, const Wishes& wished) {
+  if (!embedder().budget() && is_slight(program)) {
+    keep(program, wished.steps, true);
+    return execute(program, whole_plan(program));
+  }
+  const std::int64_t budget = memory_budget();
+  for (std::int64_t margin = 0;;) {
+    const BudgetedPlan chosen = plan_for(program, wished, budget, margin);
+    try {
+      const MemoryLimit limit(budget);
+      return execute(program, chosen.plan);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::memory) throw;
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the retry is below.
+    }
+    ++retries;
+    margin = std::max(margin + 1, budget - chosen.held - chosen.plan.peak() / 4 * 3);
+  }
+}
+
+std::int64_t retry_count() { return retries; }
+
+std::string describe(const Node& node) {
+  const bool replays = node.op->name == "replay";
+  return fmt::format("{}{} {}", replays ? node.forward->name : node.op->name,
+                     replays ? "_grad" : "", text_of(node.spec.shape));
+}
+
+void fail_budget(std::int64_t budget, std::int64_t needed, const std::string& cause) {
+  fail(
+      ErrorKind::memory,
+      "This does not fit in the memory budget of {}. The smallest budget that would fit is {}.\n{}",
+      size_text(budget), size_text(needed), cause);
+}
+
+}  // namespace lt

@@ -1,0 +1,77 @@
+#include "runtime/planner.h"
+
+namespace lt {
+namespace {
+
+// The least value from `low` to `high` for which `holds` does, given that it does at `high`.
+std::int64_t first_that(std::int64_t low, std::int64_t high, const auto& holds) {
+  while (low < high) {
+    const std::int64_t middle = low + (high - low) / 2;
+    if (holds(middle)) {
+      high = middle;
+    } else {
+      low = middle + 1;
+    }
+  }
+  return high;
+}
+
+void measure(Footprint& footprint, Pass& pass, std::int64_t stored) {
+  const Footprint::Peak peak = footprint.of(pass, pass.chunk);
+  pass.peak = stored + peak.bytes;
+  pass.largest = peak.largest;
+}
+
+}  // namespace
+
+Plan measured_whole_plan(const Program& program) {
+  Plan plan = whole_plan(program);
+  Footprint footprint(program);
+  measure(footprint, plan.passes[0], 0);
+  return plan;
+}
+
+Planner::Planner(const Program& program)
+    : program_(program),
+      footprint_(program),
+      regions_(find_regions(program)),
+      residency_(program, regions_, footprint_),
+      whole_(measured_whole_plan(program)) {}
+
+std::optional<Plan> Planner::within(std::int64_t room) {
+  if (whole_.peak() <= room) return whole_;
+  // Storing greedily can lead into a corner that storing nothing stays out of.
+  for (const bool frugal : {false, true}) {
+    if (auto passes = residency_.passes_within(room, frugal)) {
+      if (auto plan = with_largest_chunks(std::move(*passes), room)) return plan;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Plan> Planner::with_largest_chunks(std::vector<Pass> passes, std::int64_t room) {
+  link_passes(program_, passes);
+  std::int64_t stored = 0;
+  for (Pass& pass : passes) {
+    const auto too_large = [&](std::int64_t chunk) {
+      return stored + footprint_.of(pass, chunk).bytes > room;
+    };
+    pass.chunk =
+        too_large(pass.samples) ? first_that(1, pass.samples, too_large) - 1 : pass.samples;
+    if (pass.chunk == 0) return std::nullopt;
+    measure(footprint_, pass, stored);
+    stored += footprint_.growth(pass);
+  }
+  return Plan{std::move(passes)};
+}
+
+std::pair<std::int64_t, Plan> Planner::smallest_budget(std::int64_t budget, std::int64_t held,
+                                                       std::int64_t unit) {
+  const auto plan_in = [&](std::int64_t units) { return within(units * unit - held); };
+  const std::int64_t low = std::max(budget, held) / unit + 1;
+  const std::int64_t high = std::max(low, (held + whole_.peak()) / unit + 1);
+  const std::int64_t units = first_that(low, high, [&](auto n) { return plan_in(n).has_value(); });
+  return {units * unit, plan_in(units).value()};
+}
+
+}  // namespace lt
