@@ -121,6 +121,14 @@ Sigmoid <- function() plain_module("Sigmoid", lt_sigmoid)
 
 #' @rdname plain-layers
 #' @export
+ReLU6 <- function() plain_module("ReLU6", lt_relu6)
+
+#' @rdname plain-layers
+#' @export
+Hardsigmoid <- function() plain_module("Hardsigmoid", lt_hardsigmoid)
+
+#' @rdname plain-layers
+#' @export
 Tanh <- function() plain_module("Tanh", lt_tanh)
 
 #' @rdname plain-layers
@@ -196,3 +204,60 @@ Dropout <- function(p = 0.5) {
   forward <- function(self, x) lt_dropout(x, self$p, self$training)
   Module(p = check_number(p, 0, 1), forward = forward, name = "Dropout")
 }
+
+pad_layer <- function(kind, axes) {
+  mode <- c(Zero = "constant", Reflection = "reflect", Replication = "replicate")[[kind]]
+  force(axes)
+  function(padding) {
+    widths <- check_wholes(padding, 2L * axes)
+    plain_module(paste0(kind, "Pad", axes, "d"), lt_pad, pad = widths, mode = mode)
+  }
+}
+
+#' Padding layers
+#'
+#' Each calls [lt_pad()], which can also pad with another value or wrap round.
+#'
+#' @param padding Whole numbers: one width for every side, or the widths before and after the last
+#'   axis, then the one before it, and so on.
+#' @return A [module][Module()].
+#' @examples
+#' ReflectionPad1d(c(1, 2))(tensor(rbind(1:4 / 2)))
+#' @name padding-layers
+NULL
+
+#' @rdname padding-layers
+#' @export
+ZeroPad1d <- pad_layer("Zero", 1L)
+
+#' @rdname padding-layers
+#' @export
+ZeroPad2d <- pad_layer("Zero", 2L)
+
+#' @rdname padding-layers
+#' @export
+ZeroPad3d <- pad_layer("Zero", 3L)
+
+#' @rdname padding-layers
+#' @export
+ReflectionPad1d <- pad_layer("Reflection", 1L)
+
+#' @rdname padding-layers
+#' @export
+ReflectionPad2d <- pad_layer("Reflection", 2L)
+
+#' @rdname padding-layers
+#' @export
+ReflectionPad3d <- pad_layer("Reflection", 3L)
+
+#' @rdname padding-layers
+#' @export
+ReplicationPad1d <- pad_layer("Replication", 1L)
+
+#' @rdname padding-layers
+#' @export
+ReplicationPad2d <- pad_layer("Replication", 2L)
+
+#' @rdname padding-layers
+#' @export
+ReplicationPad3d <- pad_layer("Replication", 3L)

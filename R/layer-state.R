@@ -19,6 +19,12 @@ convert_module <- function(module, dtype) {
   invisible(module)
 }
 
+# While pending, a weight holds its source too, and a plan has to count both. Weights have to be in
+# memory whatever the budget, so this is done outside it.
+evaluate_weights <- function(module) {
+  with_memory_budget(NULL, native_evaluate(unname(parameters(module))))
+}
+
 # Checks everything before it changes anything. Values that the module has no place for are allowed,
 # such as the classifier among an encoder's published weights.
 load_state <- function(module, values, source = "`values`", complain = stop_value) {
@@ -36,6 +42,7 @@ load_state <- function(module, values, source = "`values`", complain = stop_valu
     value
   }, tensors, names(tensors))
   suspendInterrupts(with_no_grad(Map(native_assign, tensors, values)))
+  evaluate_weights(module)
   invisible(module)
 }
 

@@ -68,6 +68,7 @@ prepare_optimizer <- function(learn, wd) {
   }
   learn$opt$weight_decay <- wd * (vapply(params, lt_dim, 0L) > 1L)
   learn$opt$zero_grad()
+  evaluate_weights(learn$model)
   with_memory_budget(NULL, allocate_state(learn$opt))
 }
 

@@ -11,6 +11,7 @@ binary <- function(name) {
 #' functions.
 #'
 #' @param x,y Tensors, numbers or R arrays. Beside a [TensorMask()], a class name is its id.
+#' @param rtol,atol Numbers: `x` is close within `atol + rtol * abs(y)`.
 #' @param condition,mask A bool tensor.
 #' @param min,max,value Numbers or tensors. A bound may be `NULL`.
 #' @return A tensor.
@@ -45,6 +46,10 @@ lt_pow <- binary("pow")
 #' @rdname tensor-binary
 #' @export
 lt_remainder <- binary("remainder")
+
+#' @rdname tensor-binary
+#' @export
+lt_fmod <- binary("fmod")
 
 #' @rdname tensor-binary
 #' @export
@@ -104,6 +109,14 @@ lt_ne <- function(x, y) {
 
 #' @rdname tensor-binary
 #' @export
+lt_isclose <- function(x, y, rtol = 1e-5, atol = 1e-8) {
+  gap <- lt_abs(lt_sub(x, y))
+  allowed <- check_number(atol, min = 0) + check_number(rtol, min = 0) * lt_abs(y)
+  lt_eq(x, y) | (gap <= allowed & lt_isfinite(gap))
+}
+
+#' @rdname tensor-binary
+#' @export
 lt_where <- function(condition, x, y) {
   op("where", list(as_tensor(condition), as_operand(x, y), as_operand(y, x)))
 }
@@ -127,7 +140,9 @@ lt_clamp <- function(x, min = NULL, max = NULL) {
 #' Matrix products
 #'
 #' `lt_matmul()` multiplies over the last two axes and broadcasts the others. From R 4.3, `%*%`
-#' calls it. `lt_linear()` is `x %*% t(weight) + bias`.
+#' calls it. `lt_dot()`, `lt_mv()`, `lt_mm()` and `lt_bmm()` are the same, for two vectors, a matrix
+#' and a vector, two matrices, and two batches of matrices.
+#' `lt_linear()` is `x %*% t(weight) + bias`.
 #'
 #' @param x,y,weight Tensors or R arrays.
 #' @param bias A tensor, or `NULL`.
@@ -146,3 +161,28 @@ lt_linear <- function(x, weight, bias = NULL) {
   product <- lt_matmul(x, lt_t(weight))
   if (is.null(bias)) product else lt_add(product, bias)
 }
+
+product_of_ranks <- function(...) {
+  ranks <- c(...)
+  function(x, y) {
+    given <- c(lt_dim(x), lt_dim(y))
+    if (any(given != ranks)) stop_shape("This product takes {ranks} axes, not {given}.")
+    lt_matmul(x, y)
+  }
+}
+
+#' @rdname lt_matmul
+#' @export
+lt_dot <- product_of_ranks(1, 1)
+
+#' @rdname lt_matmul
+#' @export
+lt_mv <- product_of_ranks(2, 1)
+
+#' @rdname lt_matmul
+#' @export
+lt_mm <- product_of_ranks(2, 2)
+
+#' @rdname lt_matmul
+#' @export
+lt_bmm <- product_of_ranks(3, 3)

@@ -118,7 +118,7 @@ joined <- function(name, tensors, dim) {
 #' @param x A tensor.
 #' @param dim One axis, counted from 0.
 #' @param start,length,split_size,chunks,num_classes Whole numbers.
-#' @param index An integer tensor, or whole numbers.
+#' @param index An integer tensor, or whole numbers; for `lt_select()`, one.
 #' @param weight A tensor with a row for each id in `x`.
 #' @param mask A bool tensor with the shape of the first axes of `x`.
 #' @return A tensor, or from `lt_split()` and `lt_chunk()` a list of them.
@@ -144,6 +144,10 @@ lt_narrow <- function(x, dim, start, length) {
   start <- check_whole(start)
   rearranged("narrow", x, dim = check_whole(dim), start = start, length = check_whole(length))
 }
+
+#' @rdname tensor-parts
+#' @export
+lt_select <- function(x, dim, index) lt_squeeze(lt_narrow(x, dim, check_whole(index), 1), dim)
 
 #' @rdname tensor-parts
 #' @export

@@ -47,6 +47,14 @@ lt_exp <- unary("exp")
 
 #' @rdname tensor-unary
 #' @export
+lt_exp2 <- unary("exp2")
+
+#' @rdname tensor-unary
+#' @export
+lt_frac <- unary("frac")
+
+#' @rdname tensor-unary
+#' @export
 lt_expm1 <- unary("expm1")
 
 #' @rdname tensor-unary
@@ -183,6 +191,10 @@ NULL
 #' @rdname tensor-activations
 #' @export
 lt_relu <- unary("relu")
+
+#' @rdname tensor-activations
+#' @export
+lt_relu6 <- unary("relu6")
 
 #' @rdname tensor-activations
 #' @export

@@ -3,11 +3,23 @@
 \name{lt_matmul}
 \alias{lt_matmul}
 \alias{lt_linear}
+\alias{lt_dot}
+\alias{lt_mv}
+\alias{lt_mm}
+\alias{lt_bmm}
 \title{Matrix products}
 \usage{
 lt_matmul(x, y)
 
 lt_linear(x, weight, bias = NULL)
+
+lt_dot(x, y)
+
+lt_mv(x, y)
+
+lt_mm(x, y)
+
+lt_bmm(x, y)
 }
 \arguments{
 \item{x, y, weight}{Tensors or R arrays.}
@@ -19,7 +31,9 @@ A tensor.
 }
 \description{
 \code{lt_matmul()} multiplies over the last two axes and broadcasts the others. From R 4.3, \code{\%*\%}
-calls it. \code{lt_linear()} is \code{x \%*\% t(weight) + bias}.
+calls it. \code{lt_dot()}, \code{lt_mv()}, \code{lt_mm()} and \code{lt_bmm()} are the same, for two vectors, a matrix
+and a vector, two matrices, and two batches of matrices.
+\code{lt_linear()} is \code{x \%*\% t(weight) + bias}.
 }
 \examples{
 tensor(matrix(1:6, 2))$matmul(c(1, 0, 1))

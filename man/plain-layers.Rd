@@ -4,6 +4,8 @@
 \alias{plain-layers}
 \alias{ReLU}
 \alias{Sigmoid}
+\alias{ReLU6}
+\alias{Hardsigmoid}
 \alias{Tanh}
 \alias{GELU}
 \alias{SiLU}
@@ -24,6 +26,10 @@
 ReLU()
 
 Sigmoid()
+
+ReLU6()
+
+Hardsigmoid()
 
 Tanh()
 

@@ -3,6 +3,7 @@
 \name{tensor-activations}
 \alias{tensor-activations}
 \alias{lt_relu}
+\alias{lt_relu6}
 \alias{lt_sigmoid}
 \alias{lt_log_sigmoid}
 \alias{lt_silu}
@@ -18,6 +19,8 @@
 \title{Activation functions}
 \usage{
 lt_relu(x)
+
+lt_relu6(x)
 
 lt_sigmoid(x)
 

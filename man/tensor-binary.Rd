@@ -8,6 +8,7 @@
 \alias{lt_div}
 \alias{lt_pow}
 \alias{lt_remainder}
+\alias{lt_fmod}
 \alias{lt_floor_divide}
 \alias{lt_atan2}
 \alias{lt_maximum}
@@ -21,6 +22,7 @@
 \alias{lt_logical_or}
 \alias{lt_logical_xor}
 \alias{lt_ne}
+\alias{lt_isclose}
 \alias{lt_where}
 \alias{lt_masked_fill}
 \alias{lt_clamp}
@@ -37,6 +39,8 @@ lt_div(x, y)
 lt_pow(x, y)
 
 lt_remainder(x, y)
+
+lt_fmod(x, y)
 
 lt_floor_divide(x, y)
 
@@ -64,6 +68,8 @@ lt_logical_xor(x, y)
 
 lt_ne(x, y)
 
+lt_isclose(x, y, rtol = 1e-05, atol = 1e-08)
+
 lt_where(condition, x, y)
 
 lt_masked_fill(x, mask, value)
@@ -72,6 +78,8 @@ lt_clamp(x, min = NULL, max = NULL)
 }
 \arguments{
 \item{x, y}{Tensors, numbers or R arrays. Beside a \code{\link[=TensorMask]{TensorMask()}}, a class name is its id.}
+
+\item{rtol, atol}{Numbers: \code{x} is close within \code{atol + rtol * abs(y)}.}
 
 \item{condition, mask}{A bool tensor.}
 

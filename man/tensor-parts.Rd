@@ -5,6 +5,7 @@
 \alias{lt_cat}
 \alias{lt_stack}
 \alias{lt_narrow}
+\alias{lt_select}
 \alias{lt_split}
 \alias{lt_chunk}
 \alias{lt_index_select}
@@ -19,6 +20,8 @@ lt_cat(tensors, dim = 0)
 lt_stack(tensors, dim = 0)
 
 lt_narrow(x, dim, start, length)
+
+lt_select(x, dim, index)
 
 lt_split(x, split_size, dim = 0)
 
@@ -43,7 +46,7 @@ lt_embedding(x, weight)
 
 \item{start, length, split_size, chunks, num_classes}{Whole numbers.}
 
-\item{index}{An integer tensor, or whole numbers.}
+\item{index}{An integer tensor, or whole numbers; for \code{lt_select()}, one.}
 
 \item{mask}{A bool tensor with the shape of the first axes of \code{x}.}
 

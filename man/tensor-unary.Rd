@@ -9,6 +9,8 @@
 \alias{lt_ceil}
 \alias{lt_trunc}
 \alias{lt_exp}
+\alias{lt_exp2}
+\alias{lt_frac}
 \alias{lt_expm1}
 \alias{lt_log}
 \alias{lt_log1p}
@@ -53,6 +55,10 @@ lt_ceil(x)
 lt_trunc(x)
 
 lt_exp(x)
+
+lt_exp2(x)
+
+lt_frac(x)
 
 lt_expm1(x)
 

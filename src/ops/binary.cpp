@@ -110,6 +110,7 @@ const Registration kOps = {
     costing({}, binary("remainder", numeric, integer_safe<&Tensor::remainder>)),
     costing({}, binary("floor_divide", numeric, integer_safe<&Tensor::floor_divide>,
                        [](Backward&) { return Value(); })),
+    costing({}, binary("fmod", numeric, integer_safe<&Tensor::fmod>)),
     binary("atan2", floating, method<&Tensor::atan2>),
     binary("maximum", promoted, method<&Tensor::maximum>),
     binary("minimum", promoted, method<&Tensor::minimum>),

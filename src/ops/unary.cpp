@@ -6,6 +6,7 @@
 #include <ATen/ops/leaky_relu.h>
 #include <ATen/ops/log_sigmoid.h>
 #include <ATen/ops/mish.h>
+#include <ATen/ops/relu6.h>
 #include <ATen/ops/silu.h>
 #include <ATen/ops/softplus.h>
 #include <ATen/ops/threshold_backward.h>
@@ -78,6 +79,8 @@ const Registration kOps = {
     exact("trunc", method<&Tensor::trunc>),
     real("exp", method<&Tensor::exp>, [](Backward& b) { return call("mul", {b.grad, b.self}); }),
     real("log", method<&Tensor::log>, [](Backward& b) { return call("div", {b.grad, b[0]}); }),
+    real("exp2", method<&Tensor::exp2>),
+    real("frac", method<&Tensor::frac>),
     real("expm1", method<&Tensor::expm1>),
     real("log1p", method<&Tensor::log1p>),
     real("log2", method<&Tensor::log2>),
@@ -109,6 +112,7 @@ const Registration kOps = {
     {.name = "relu_grad", .run = relu_grad, .cost = kInPlace, .ragged = true},
     real("sigmoid", method<&Tensor::sigmoid>),
     costing(kRoomy, real("log_sigmoid", function<at::log_sigmoid>)),
+    real("relu6", function<at::relu6>),
     real("silu", function<at::silu>),
     real("mish", function<at::mish>),
     real("hardswish", function<at::hardswish>),

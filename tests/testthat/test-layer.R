@@ -65,11 +65,27 @@ test_that("each layer calls its operation with its settings", {
     list(Sequential(LeakyReLU(0.2), Flatten(), Softmax(1)), function(m) {
       x$leaky_relu(0.2)$flatten(1)$softmax(1)
     }),
+    list(ReflectionPad2d(1:4), function(m) lt_pad(x, 1:4, "reflect")),
+    list(ZeroPad1d(2), function(m) lt_pad(x, c(2, 2))),
     list(Dropout(0.5)$eval(), function(m) x)
   )
   for (pair in pairs) expect_identical(as.array(pair[[1]](x)), as.array(pair[[2]](pair[[1]])))
   expect_error(BatchNorm3d(4)(x), class = "lazytorch_error_shape")
   expect_error(Conv2d(3, 4, 3, groups = 2), "groups", class = "lazytorch_error_value")
+})
+
+test_that("each loss layer calls its loss with its settings", {
+  x <- lt_rand(c(3, 2))
+  y <- lt_rand(c(3, 2))
+  ids <- c(0, 1, 255)
+  same <- function(a, b) expect_identical(as.array(a), as.array(b))
+  same(CrossEntropyLoss(1:2, 255)(x, ids), lt_cross_entropy(x, ids, 255, 1:2))
+  same(NLLLoss(void = 255, reduction = "none")(x, ids), lt_nll_loss(x, ids, 255, NULL, "none"))
+  same(MSELoss("sum")(x, y), lt_mse_loss(x, y, "sum"))
+  same(L1Loss()(x, y), lt_l1_loss(x, y))
+  same(SmoothL1Loss(beta = 0.2)(x, y), lt_smooth_l1_loss(x, y, beta = 0.2))
+  same(BCELoss(1:2)(x, y), lt_binary_cross_entropy(x, y, 1:2))
+  same(BCEWithLogitsLoss(pos_weight = 3)(x, y), lt_bce_with_logits(x, y, pos_weight = 3))
 })
 
 test_that("batch norm keeps its precision far from zero", {

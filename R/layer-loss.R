@@ -1,0 +1,66 @@
+# A layer that calls `operation` on an input and a target, with its fields as arguments.
+loss_module <- function(.name, .operation, reduction, ...) {
+  force(.operation)
+  forward <- function(self, input, target) {
+    rlang::exec(.operation, input, target, !!!environment(self)$fields)
+  }
+  Module(..., reduction = check_reduction(reduction), forward = forward, name = .name)
+}
+
+#' Losses as layers
+#'
+#' Each is called with `(input, target)`, so it can be a learner's `loss_func`. See
+#' [lt_cross_entropy()] and [lt_mse_loss()] for what they compute.
+#'
+#' @inheritParams lt_cross_entropy
+#' @inheritParams lt_mse_loss
+#' @param weight Numbers, a tensor or `NULL`: the weight of each class, or for the binary losses of
+#'   each element.
+#' @param pos_weight Numbers, a tensor or `NULL`: the extra weight of positive targets.
+#' @return A [module][Module()].
+#' @examples
+#' loss <- CrossEntropyLoss(weight = c(1, 5), void = 255)
+#' loss(lt_randn(c(3, 2)), c(0, 1, 255))
+#' @name loss-layers
+NULL
+
+#' @rdname loss-layers
+#' @export
+CrossEntropyLoss <- function(weight = NULL, void = NA, reduction = "mean") {
+  loss_module("CrossEntropyLoss", lt_cross_entropy, reduction, weight = weight, void = void)
+}
+
+#' @rdname loss-layers
+#' @export
+NLLLoss <- function(weight = NULL, void = NA, reduction = "mean") {
+  loss_module("NLLLoss", lt_nll_loss, reduction, weight = weight, void = void)
+}
+
+#' @rdname loss-layers
+#' @export
+MSELoss <- function(reduction = "mean") loss_module("MSELoss", lt_mse_loss, reduction)
+
+#' @rdname loss-layers
+#' @export
+L1Loss <- function(reduction = "mean") loss_module("L1Loss", lt_l1_loss, reduction)
+
+#' @rdname loss-layers
+#' @export
+SmoothL1Loss <- function(reduction = "mean", beta = 1) {
+  loss_module("SmoothL1Loss", lt_smooth_l1_loss, reduction, beta = check_number(beta, min = 0))
+}
+
+#' @rdname loss-layers
+#' @export
+BCELoss <- function(weight = NULL, reduction = "mean") {
+  loss_module("BCELoss", lt_binary_cross_entropy, reduction, weight = weight)
+}
+
+#' @rdname loss-layers
+#' @export
+BCEWithLogitsLoss <- function(weight = NULL, reduction = "mean", pos_weight = NULL) {
+  loss_module(
+    "BCEWithLogitsLoss", lt_bce_with_logits, reduction,
+    weight = weight, pos_weight = pos_weight
+  )
+}
