@@ -4,9 +4,10 @@
 #' scores of the same size.
 #'
 #' The `"light"` decoder narrows each of the encoder's maps with a 1x1 convolution, adds it to the
-#' upsampled coarser map, and refines the sum with one 3x3 convolution. It scores the classes at
-#' half the image's size and upsamples the scores. The `"fastai"` decoder is fastai's `DynamicUnet`
-#' with its defaults, layer for layer, and takes about ten times the arithmetic.
+#' upsampled coarser map, and refines the sum with one 3x3 convolution. Each stage adds its own class
+#' scores to those of the coarser ones, and the sum, at half the image's size, is upsampled.
+#' The `"fastai"` decoder is fastai's `DynamicUnet` with its defaults, layer for layer, and takes
+#' about ten times the arithmetic.
 #'
 #' @param encoder A module from [resnet34()] or its siblings. The model uses it, not a copy.
 #' @param n_out One whole number: how many classes there are.
@@ -63,17 +64,30 @@ light_stage <- function(skip_channels, width, outputs) {
   )
 }
 
+# Its scores start near zero, so that four of them do not add up to a confident guess.
+quiet_head <- function(inputs, n_out) {
+  head <- Conv2d(inputs, n_out, 1)
+  head$weight <- 0.01 * lt_randn(head$weight$shape)
+  head$bias <- 0
+  head
+}
+
 light_decoder <- function(channels, n_out) {
   widths <- c(128, 128, 64, 32, 32)
   Module(
     top = conv_norm(channels[[5]], widths[[1]], 1),
     stages = lapply(1:4, function(i) light_stage(channels[[5 - i]], widths[[i]], widths[[i + 1]])),
-    head = Conv2d(widths[[5]], n_out, 1),
+    heads = lapply(widths[-1], quiet_head, n_out),
     name = "LightDecoder",
     forward = function(self, features, images) {
       x <- self$top(features[[5]])
-      for (i in 1:4) x <- self$stages[[i]](x, features[[5 - i]])
-      resized_like(self$head(x), images, "bilinear")
+      scores <- NULL
+      for (i in 1:4) {
+        x <- self$stages[[i]](x, features[[5 - i]])
+        own <- self$heads[[i]](x)
+        scores <- if (i == 1L) own else own + resized_like(scores, x, "bilinear")
+      }
+      resized_like(scores, images, "bilinear")
     }
   )
 }

@@ -81,7 +81,7 @@ addressed <- function(x, indices) {
 }
 
 take_along <- function(x, axis, at) {
-  if (is.null(at)) {
+  if (is.null(at) || (length(at) == x$shape[[axis]] && all(at == seq_along(at)))) {
     x
   } else if (length(at) > 0L && all(diff(at) == 1) && at[[1]] <= .Machine$integer.max) {
     lt_narrow(x, axis - 1L, at[[1]] - 1L, length(at))

@@ -25,7 +25,7 @@ run <- function(pretrained, ...) {
 runs <- list(
   "pretrained-2" = function() run(TRUE, 2, slice(3e-3), pct_start = 0.9, wd = 1e-2),
   "pretrained-10" = function() run(TRUE, 10, slice(3e-3), pct_start = 0.9, wd = 1e-2),
-  "random-4" = function() run(FALSE, 4, 3e-3)
+  "random-4" = function() run(FALSE, 4, slice(3e-3))
 )
 chosen <- commandArgs(trailingOnly = TRUE)
 if (length(chosen) > 0) runs <- runs[match.arg(chosen, names(runs), several.ok = TRUE)]

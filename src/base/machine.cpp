@@ -25,14 +25,16 @@ std::optional<std::int64_t> read_number(const fs::path& path, const std::string&
   return file >> number ? std::optional(number) : std::nullopt;
 }
 
-// Cached files count as used, but the kernel gives up the inactive ones first.
+// Cached files count as used, but the kernel gives them up when memory is wanted.
 std::optional<std::int64_t> free_in_group(const fs::path& group, bool unified) {
   const auto limit = read_number(group / (unified ? "memory.max" : "memory.limit_in_bytes"));
   if (!limit) return std::nullopt;
   const auto used = read_number(group / (unified ? "memory.current" : "memory.usage_in_bytes"));
-  const auto cached =
-      read_number(group / "memory.stat", unified ? "inactive_file" : "total_inactive_file");
-  return *limit - std::max<std::int64_t>(used.value_or(0) - cached.value_or(0), 0);
+  const auto cached = [&](const std::string& key) {
+    return read_number(group / "memory.stat", unified ? key : "total_" + key).value_or(0);
+  };
+  const std::int64_t held = used.value_or(0) - cached("active_file") - cached("inactive_file");
+  return *limit - std::max<std::int64_t>(held, 0);
 }
 
 // A limit may be set on any group above the process's own, as a job scheduler's is.

@@ -7,9 +7,6 @@
 namespace lt {
 namespace {
 
-using Kernel = Tensor (*)(const Run&);
-using Gradient = Value (*)(Backward&);
-
 template <Tensor (Tensor::*Method)(const Tensor&) const>
 Tensor method(const Run& r) {
   return (r[0].*Method)(r[1]);
@@ -52,16 +49,6 @@ Spec where_shape(Call& c) {
   return spec;
 }
 
-Op binary(std::string_view name, Spec (*shape)(Call&), Kernel run, Gradient gradient = nullptr) {
-  return {.name = name,
-          .shape = shape,
-          .batch = elementwise,
-          .gradient = gradient,
-          .run = run,
-          .cost = kLean,
-          .ragged = true};
-}
-
 Tensor add(const Run& r) {
   if (r.may_overwrite(0)) return r[0].add_(r[1]);
   return r.may_overwrite(1) ? r[1].add_(r[0]) : r[0].add(r[1]);
@@ -99,35 +86,35 @@ Value where_gradient(Backward& b) {
 }
 
 const Registration kOps = {
-    costing(kInPlace, binary("add", promoted, add, same_gradient)),
-    binary(
+    costing(kInPlace, pointwise("add", promoted, add, same_gradient)),
+    pointwise(
         "sub", numeric, [](const Run& r) { return r[0].sub(r[1]); },
         [](Backward& b) { return b.index == 0 ? b.grad : call("neg", {b.grad}); }),
-    binary("mul", promoted, method<&Tensor::mul>,
-           [](Backward& b) { return call("mul", {b.grad, b[1 - b.index]}); }),
-    binary("div", floating, method<&Tensor::div>, div_gradient),
-    binary("pow", power_shape, power, power_gradient),
-    costing({}, binary("remainder", numeric, integer_safe<&Tensor::remainder>)),
-    costing({}, binary("floor_divide", numeric, integer_safe<&Tensor::floor_divide>,
-                       [](Backward&) { return Value(); })),
-    costing({}, binary("fmod", numeric, integer_safe<&Tensor::fmod>)),
-    binary("atan2", floating, method<&Tensor::atan2>),
-    binary("maximum", promoted, method<&Tensor::maximum>),
-    binary("minimum", promoted, method<&Tensor::minimum>),
-    binary("clamp_min", numeric, method<&Tensor::clamp_min>),
-    binary("clamp_max", numeric, method<&Tensor::clamp_max>),
+    pointwise("mul", promoted, method<&Tensor::mul>,
+              [](Backward& b) { return call("mul", {b.grad, b[1 - b.index]}); }),
+    pointwise("div", floating, method<&Tensor::div>, div_gradient),
+    pointwise("pow", power_shape, power, power_gradient),
+    costing({}, pointwise("remainder", numeric, integer_safe<&Tensor::remainder>)),
+    costing({}, pointwise("floor_divide", numeric, integer_safe<&Tensor::floor_divide>,
+                          [](Backward&) { return Value(); })),
+    costing({}, pointwise("fmod", numeric, integer_safe<&Tensor::fmod>)),
+    pointwise("atan2", floating, method<&Tensor::atan2>),
+    pointwise("maximum", promoted, method<&Tensor::maximum>),
+    pointwise("minimum", promoted, method<&Tensor::minimum>),
+    pointwise("clamp_min", numeric, method<&Tensor::clamp_min>),
+    pointwise("clamp_max", numeric, method<&Tensor::clamp_max>),
 
-    binary("eq", compared, method<&Tensor::eq>),
-    binary("ne", compared, method<&Tensor::ne>),
-    binary("lt", compared, method<&Tensor::lt>),
-    binary("le", compared, method<&Tensor::le>),
-    binary("gt", compared, method<&Tensor::gt>),
-    binary("ge", compared, method<&Tensor::ge>),
-    binary("logical_and", logical, method<&Tensor::logical_and>),
-    binary("logical_or", logical, method<&Tensor::logical_or>),
-    binary("logical_xor", logical, method<&Tensor::logical_xor>),
+    pointwise("eq", compared, method<&Tensor::eq>),
+    pointwise("ne", compared, method<&Tensor::ne>),
+    pointwise("lt", compared, method<&Tensor::lt>),
+    pointwise("le", compared, method<&Tensor::le>),
+    pointwise("gt", compared, method<&Tensor::gt>),
+    pointwise("ge", compared, method<&Tensor::ge>),
+    pointwise("logical_and", logical, method<&Tensor::logical_and>),
+    pointwise("logical_or", logical, method<&Tensor::logical_or>),
+    pointwise("logical_xor", logical, method<&Tensor::logical_xor>),
 
-    binary(
+    pointwise(
         "where", where_shape, [](const Run& r) { return at::where(r[0], r[1], r[2]); },
         where_gradient),
 };

@@ -60,6 +60,17 @@ void expect_indices(Call& c, std::size_t i, std::string_view what) {
   c.inputs[i] = cast(c.inputs[i], DType::int64);
 }
 
+Op pointwise(std::string_view name, Spec (*shape)(Call&), at::Tensor (*run)(const Run&),
+             Value (*gradient)(Backward&)) {
+  return {.name = name,
+          .shape = shape,
+          .batch = elementwise,
+          .gradient = gradient,
+          .run = run,
+          .cost = kLean,
+          .ragged = true};
+}
+
 Value same_gradient(Backward& b) { return b.grad; }
 
 }  // namespace lt

@@ -27,6 +27,10 @@ Shape normal_dims(Call& c);
 // Casts input i to int64, and refuses it if it is floating point.
 void expect_indices(Call& c, std::size_t i, std::string_view what);
 
+// An operation that works element by element, on broadcast inputs or boolean selections.
+Op pointwise(std::string_view name, Spec (*shape)(Call&), at::Tensor (*run)(const Run&),
+             Value (*gradient)(Backward&) = nullptr);
+
 inline Op costing(Cost cost, Op op) {
   op.cost = cost;
   return op;

@@ -30,19 +30,9 @@ Tensor function(const Run& r) {
   return Function(r[0]);
 }
 
-Op unary(std::string_view name, Spec (*shape)(Call&), Kernel run, Gradient gradient) {
-  return {.name = name,
-          .shape = shape,
-          .batch = elementwise,
-          .gradient = gradient,
-          .run = run,
-          .cost = kLean,
-          .ragged = true};
-}
-
 // The result is floating point.
 Op real(std::string_view name, Kernel run, Gradient gradient = nullptr) {
-  return unary(name, like_floating_input, run, gradient);
+  return pointwise(name, like_floating_input, run, gradient);
 }
 
 // Integers stay integers.
@@ -51,11 +41,11 @@ Op exact(std::string_view name, Kernel run, Gradient gradient = nullptr) {
     if (c[0].dtype == DType::boolean) c.inputs[0] = cast(c.inputs[0], DType::int64);
     return c[0];
   };
-  return unary(name, shape, run, gradient);
+  return pointwise(name, shape, run, gradient);
 }
 
 Op predicate(std::string_view name, Kernel run) {
-  return unary(name, [](Call& c) { return Spec{c[0].shape, DType::boolean}; }, run, nullptr);
+  return pointwise(name, [](Call& c) { return Spec{c[0].shape, DType::boolean}; }, run, nullptr);
 }
 
 // For kernels that make a temporary or two of the input's size.

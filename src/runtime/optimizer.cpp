@@ -53,9 +53,10 @@ bool make_room(const std::vector<AdamwSlot>& slots, std::int64_t budget, void (*
   return needed(false) > budget;
 }
 
-// The node's value in the layout of `like`, to write to.
+// The node's value in the type and layout of `like`, to write to.
 Tensor writable(const Value& node, const Tensor& like) {
-  return is_private(node) ? *node->value : at::empty_like(like).copy_(*node->value);
+  const bool suits = is_private(node) && node->value->scalar_type() == like.scalar_type();
+  return suits ? *node->value : at::empty_like(like).copy_(*node->value);
 }
 
 void step(const AdamwSlot& s, bool overwrite) {

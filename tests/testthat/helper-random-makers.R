@@ -239,6 +239,11 @@ axis_makers <- list(
       same_name("masked_select", x, mask),
       same_name("masked_select", positive(x), mask)
     )
+    if (coin(0.1)) {
+      ours <- x$ours
+      ours[mask$ours] <- picked$ours
+      return(pair(ours, aten("masked_scatter", x$eager, mask$eager, picked$eager)))
+    }
     if (coin(0.2)) {
       picked <- same_name("cumsum", picked, 0)
     }

@@ -115,7 +115,7 @@ test_that("a pretrained encoder starts frozen, but for its batch norm", {
     before <- learn$model$state_dict()
     fit_quietly(learn, 1, 1e-2)
     after <- learn$model$state_dict()
-    names <- c("encoder.conv1.weight", "encoder.bn1.weight", "decoder.head.weight")
+    names <- c("encoder.conv1.weight", "encoder.bn1.weight", "decoder.heads.0.weight")
     vapply(names, function(name) any(before[[name]] != after[[name]])$item(), NA, USE.NAMES = FALSE)
   }
   expect_identical(changed(), c(FALSE, TRUE, TRUE))

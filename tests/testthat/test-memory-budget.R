@@ -159,7 +159,7 @@ test_that("free memory follows the system and the limits of any group above the 
   put("sys/fs/cgroup/job/memory.max", "5000")
   put("sys/fs/cgroup/job/memory.current", "3000")
   put("sys/fs/cgroup/job/memory.stat", "active_file 7", "inactive_file 1000")
-  expect_identical(native_free_memory(root), 3000)
+  expect_identical(native_free_memory(root), 3007)
 
   # In a container, the process's own group is mounted as the root.
   put("proc/self/cgroup", "5:cpu:/memory", "4:memory:/docker/abc")
