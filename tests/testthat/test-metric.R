@@ -31,7 +31,7 @@ test_that("metrics equal scikit-learn's, on ids and on scores in either layout",
 
 check_kernels <- function() {
   set.seed(2)
-  for (pixels in c(1, 15, 79, 81, 1023, 1025, 9001)) {
+  for (pixels in c(1, 15, 79, 81, 4095, 4097, 9001)) {
     classes <- sample(c(1:9, 33), 1)
     # Rounded, so that there are ties for the first to win.
     scores <- round(array(stats::rnorm(2 * classes * pixels, sd = 3), c(2, classes, pixels)))

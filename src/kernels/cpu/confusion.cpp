@@ -40,19 +40,21 @@ struct Leaders {
     const T* rows = block.row(first);
     const std::int64_t stride = block.stride;
     const std::int64_t size = block.size;
+    const auto base = static_cast<Index>(first);
 #pragma omp simd
     for (std::int64_t i = 0; i < size; ++i) {
       T best = score[i];
       Index best_index = index[i];
-#pragma GCC unroll 4
+      Index nan = 0;
+#pragma GCC unroll 8
       for (int row = 0; row < kRows; ++row) {
         const T value = rows[row * stride + i];
-        const bool wins =
-            (static_cast<int>(value > best) | static_cast<int>(std::isnan(value))) != 0;
-        best = wins ? value : best;
-        best_index = wins ? static_cast<Index>(first + row) : best_index;
+        nan |= -static_cast<Index>(std::isnan(value));
+        best_index = choose<Index>(value > best, base + row, best_index);
+        best = choose(value > best, value, best);
       }
-      score[i] = best;
+      // With all its bits set, a number is a NaN.
+      score[i] = std::bit_cast<T>(std::bit_cast<Index>(best) | nan);
       index[i] = best_index;
     }
   }
@@ -61,6 +63,7 @@ struct Leaders {
     std::fill_n(score.begin(), block.size, -std::numeric_limits<T>::infinity());
     std::fill_n(index.begin(), block.size, 0);
     std::int64_t c = 0;
+    for (; c + 8 <= classes; c += 8) challenge<8>(block, c);
     for (; c + 4 <= classes; c += 4) challenge<4>(block, c);
     for (; c < classes; ++c) challenge<1>(block, c);
   }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/cpu/simd.h"
+#include "kernels/cpu/transpose.h"
 #include "kernels/labels.h"
 
 namespace lt::cpu {
@@ -14,7 +15,7 @@ namespace lt::cpu {
 template <typename T>
 class ScoreBlocks {
  public:
-  static constexpr std::int64_t kMost = 1024;
+  static constexpr std::int64_t kMost = 4096;
 
   struct Block {
     T* rows;
@@ -51,28 +52,21 @@ class ScoreBlocks {
 
   Block read(std::int64_t index) {
     const Block block = at(index);
-    for_each_rearranged(block, [](const T& stored, auto& row) { row = stored; });
+    if (scores_.classes_last) {
+      transpose(scores_.data + block.first * scores_.classes, scores_.classes, block.size,
+                scores_.classes, scratch_.data(), width_);
+    }
     return block;
   }
 
   void write(const Block& block) {
-    for_each_rearranged(block, [](T& stored, const T& row) { stored = row; });
-  }
-
- private:
-  template <typename Move>
-  void for_each_rearranged(const Block& block, Move move) {
-    if (!scores_.classes_last) return;
-    const std::int64_t classes = scores_.classes;
-    const std::int64_t width = width_;
-    auto* rows = scratch_.data();
-    for (std::int64_t i = 0; i < block.size; ++i) {
-      T* pixel = scores_.data + (block.first + i) * classes;
-#pragma GCC unroll 4
-      for (std::int64_t c = 0; c < classes; ++c) move(pixel[c], rows[c * width + i]);
+    if (scores_.classes_last) {
+      transpose(scratch_.data(), width_, scores_.classes, block.size,
+                scores_.data + block.first * scores_.classes, scores_.classes);
     }
   }
 
+ private:
   Scores<T> scores_;
   std::int64_t width_, run_, per_run_;
   std::vector<std::remove_const_t<T>> scratch_;

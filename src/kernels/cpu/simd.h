@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <type_traits>
 
 // One portable source, compiled once for each instruction set and chosen at run time.
 namespace lt::cpu {
@@ -70,13 +71,12 @@ void in_parallel(std::int64_t count, std::int64_t grain, const Body& body) {
 
 // A choice made of bit operations, which compilers vectorise even where they must assume that
 // comparing floats can trap.
-inline float choose(bool first, float a, float b) {
-  const std::uint32_t mask = 0U - static_cast<std::uint32_t>(first);
-  return std::bit_cast<float>((std::bit_cast<std::uint32_t>(a) & mask) |
-                              (std::bit_cast<std::uint32_t>(b) & ~mask));
+template <typename T>
+T choose(bool first, T a, T b) {
+  using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+  const Bits mask = Bits{0} - static_cast<Bits>(first);
+  return std::bit_cast<T>((std::bit_cast<Bits>(a) & mask) | (std::bit_cast<Bits>(b) & ~mask));
 }
-
-inline double choose(bool first, double a, double b) { return first ? a : b; }
 
 // exp(x) for x <= 0, within two units in the last place, in a form that vectorises. Results too
 // small to matter beside 1 become 0, which keeps slow subnormal numbers out of the gradients.

@@ -1,4 +1,5 @@
 // The forward pass, which with the weights turned round also gives the input's gradient.
+#include "kernels/cpu/transpose.h"
 #include "kernels/cpu/winograd.h"
 #include "kernels/cpu/winograd_tiles.h"
 
@@ -113,15 +114,11 @@ class ForwardPass {
     });
   }
 
+  // From weights whose inputs lie side by side.
   static Weights rearrange(const Weights& w, std::int64_t inputs, float* to) {
-    for (std::int64_t lane = 0; lane < kLanes; ++lane) {
-      for (std::int64_t tap = 0; tap < 9; ++tap) {
-        const float* from = w.data + lane * w.output_stride + tap * w.tap_stride;
-#pragma GCC unroll 8
-        for (std::int64_t c = 0; c < inputs; ++c) {
-          to[(c * 9 + tap) * kLanes + lane] = from[c * w.input_stride];
-        }
-      }
+    for (std::int64_t tap = 0; tap < 9; ++tap) {
+      transpose(w.data + tap * w.tap_stride, w.output_stride, kLanes, inputs, to + tap * kLanes,
+                std::int64_t{9} * kLanes);
     }
     return {to, std::int64_t{9} * kLanes, kLanes, 1};
   }
