@@ -11,10 +11,11 @@ resnet_shortcut <- function(inputs, outputs, stride) {
   Sequential(resnet_conv(inputs, outputs, 1, stride), BatchNorm2d(outputs))
 }
 
-# With a last weight of 0 a block starts as its shortcut, which speeds up training from scratch.
+# A small last weight starts a block near its shortcut, which speeds up training from scratch. At 0,
+# the usual choice for long runs, a few epochs would not wake it.
 closing_norm <- function(channels) {
   norm <- BatchNorm2d(channels)
-  norm$weight <- 0
+  norm$weight <- 0.3
   norm
 }
 

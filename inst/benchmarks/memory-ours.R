@@ -41,7 +41,7 @@ model <- if (arguments[[1]] == "batch_norm") {
   Unet(resnet34(pretrained = FALSE), 32, arguments[[1]])
 }
 params <- parameters(model)
-# Residual blocks start as their shortcuts, which would leave most of the gradient at zero.
+# As the peer's batch norms start.
 with_no_grad(for (x in params[grepl("bn2.weight", names(params))]) x$fill_(1))
 images <- lazy(lt_randn(c(batch, 3, 200, 266)))$eval()
 masks <- lazy(lt_randint(0, 32, c(batch, 200, 266)))$eval()

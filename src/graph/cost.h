@@ -34,21 +34,25 @@ struct Cost {
     view_or_copy,  // depending on the input's layout
   };
 
+  // Whether a result with 4 axes has the channels last.
+  enum class Layout : std::uint8_t { unknown, like_inputs, channels_last };
+
   Result result = Result::fresh;
   // The most bytes that it needs while it runs, beyond its inputs and its result. Null is a
   // cautious guess: as much again as those.
   std::int64_t (*scratch)(const Chunk&) = nullptr;
   // Arithmetic, where that takes longer than moving the data.
   double (*flops)(const Node&) = nullptr;
-  // Whether a result with 4 axes always has the channels last. Otherwise it follows the inputs.
-  bool channels_last = false;
+  Layout layout = Layout::unknown;
 };
 
 inline std::int64_t no_scratch(const Chunk& /*unused*/) { return 0; }
 inline std::int64_t layout_scratch(const Chunk& chunk) { return chunk.layout_bytes(); }
 
 inline constexpr Cost kLean = {.scratch = no_scratch};
-inline constexpr Cost kInPlace = {.result = Cost::Result::in_place, .scratch = no_scratch};
+inline constexpr Cost kPointwise = {.scratch = no_scratch, .layout = Cost::Layout::like_inputs};
+inline constexpr Cost kInPlace = {
+    .result = Cost::Result::in_place, .scratch = no_scratch, .layout = Cost::Layout::like_inputs};
 inline constexpr Cost kView = {.result = Cost::Result::view, .scratch = no_scratch};
 
 }  // namespace lt

@@ -212,8 +212,9 @@ std::int64_t norm_scratch(const Chunk& chunk) {
 }
 
 constexpr Cost kReduces = {.scratch = norm_scratch};
-constexpr Cost kMaps = {
-    .result = Cost::Result::in_place, .scratch = norm_scratch, .channels_last = true};
+constexpr Cost kMaps = {.result = Cost::Result::in_place,
+                        .scratch = norm_scratch,
+                        .layout = Cost::Layout::channels_last};
 
 const Registration kOps = {
     {.name = "moments",

@@ -69,8 +69,10 @@ Spec conv_shape(Call& c) {
 
 Tensor convolve(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
                 const Geometry& g) {
-  return at::convolution(in_preferred_layout(x), weight, bias, g.stride, g.padding, g.dilation,
-                         g.transposed, g.output_padding, g.groups);
+  // The result follows the input's layout, which for a single channel could be either.
+  return in_preferred_layout(at::convolution(in_preferred_layout(x), weight, bias, g.stride,
+                                             g.padding, g.dilation, g.transposed, g.output_padding,
+                                             g.groups));
 }
 
 // The convolution of an input `x`, if Winograd's algorithm can do it, and does it faster.
@@ -147,8 +149,10 @@ Value conv_gradient(Backward& b) {
   return call("reduce", {b.grad}, {{"kind", "sum"}, {"dims", dims}});
 }
 
-// What LibTorch needs for any of the three passes, given the forward pass's shapes.
-std::int64_t library_scratch(const Chunk& chunk, const Shape& x, const Shape& w, const Shape& y) {
+// What LibTorch needs for any of the three passes, given the forward pass's shapes. A pass
+// `spreads` if it is a transposed convolution, or a plain one's gradient for the input.
+std::int64_t library_scratch(const Chunk& chunk, const Shape& x, const Shape& w, const Shape& y,
+                             bool spreads) {
   const Geometry g(chunk.node.attrs);
   const DType dtype = chunk.node.spec.dtype;
   const std::int64_t threads = thread_count();
@@ -160,13 +164,16 @@ std::int64_t library_scratch(const Chunk& chunk, const Shape& x, const Shape& w,
   };
   // Without oneDNN, which small inputs do without, each window is copied out as a column.
   const Shape& wide = g.transposed ? x : y;
-  const std::int64_t columns = bytes(wide) / wide[1] * (count_of(w) / w[0]);
+  const std::int64_t columns = bytes(wide) / wide[1] * (count_of(w) / w[0]) * g.groups;
   const std::int64_t plain = columns + 2 * (bytes(x) + bytes(y) + bytes(w)) + 512 * g.groups;
   if (dtype != DType::float32) return plain;
   const bool small = std::min(count_of(x), count_of(y)) <= 20480 || threads == 1;
-  const std::int64_t reordered =
-      x.size() == 4 && g.groups == 1 ? chunk.layout_bytes() : 2 * (blocked(x, 1) + blocked(y, 1));
-  const std::int64_t onednn = reordered + (threads + 1) * blocked(w, 2) + (threads << 18U);
+  const std::int64_t reordered = x.size() == 4 && g.groups == 1 && std::min(x[1], y[1]) > 1
+                                     ? chunk.layout_bytes()
+                                     : 2 * (blocked(x, 1) + blocked(y, 1));
+  const bool by_columns = spreads && std::min(x[1], y[1]) < 16 && x[0] > 0;
+  const std::int64_t onednn = (by_columns ? threads * columns / x[0] : 0) + reordered +
+                              (threads + 1) * blocked(w, 2) + (threads << 18U);
   return small && x[0] == 1 ? std::max(plain, onednn) : onednn;
 }
 
@@ -180,7 +187,8 @@ std::int64_t conv_scratch(const Chunk& chunk) {
   const Shape& x = kPass == kForward ? first : other;
   const auto fast = as_winograd(chunk.node, x, w);
   if (fast) return chunk.layout_bytes() + fast->scratch_bytes(kPass);
-  return library_scratch(chunk, x, w, kPass == kForward ? other : first);
+  return library_scratch(chunk, x, w, kPass == kForward ? other : first,
+                         kPass == (chunk.node.attrs.flag("transposed") ? kForward : kInputGrad));
 }
 
 // Of the forward pass or the input's gradient, whose second input is the weight.
@@ -193,7 +201,8 @@ double conv_flops(const Node& node) {
 }
 
 template <cpu::Conv3x3::Pass kPass>
-constexpr Cost kConv = {.scratch = conv_scratch<kPass>, .flops = conv_flops, .channels_last = true};
+constexpr Cost kConv = {
+    .scratch = conv_scratch<kPass>, .flops = conv_flops, .layout = Cost::Layout::channels_last};
 
 using enum cpu::Conv3x3::Pass;
 

@@ -99,8 +99,9 @@ constexpr Cost kDrawn = {.scratch = [](const Chunk& chunk) {
 
 Tensor laid_out(const Run& r) { return in_preferred_layout(r[0]); }
 
-constexpr Cost kLaidOut = {
-    .result = Cost::Result::view_or_copy, .scratch = no_scratch, .channels_last = true};
+constexpr Cost kLaidOut = {.result = Cost::Result::view_or_copy,
+                           .scratch = no_scratch,
+                           .layout = Cost::Layout::channels_last};
 
 const Registration kOps = {
     {.name = "full", .shape = full_shape, .batch = any_axis, .run = full, .cost = kView},
@@ -125,7 +126,7 @@ const Registration kOps = {
      .batch = elementwise,
      .gradient = same_gradient,
      .run = [](const Run& r) { return r[0].to(r.options()); },
-     .cost = kLean,
+     .cost = kPointwise,
      .ragged = true},
     {.name = "to",
      .compose = [](Call& c) { return cast(c.inputs[0], c.attrs.dtype()); },

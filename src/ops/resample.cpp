@@ -177,11 +177,12 @@ std::int64_t resample_scratch(const Chunk& chunk) {
   const Shape& shape = chunk.node.spec.shape;
   const std::int64_t tables =
       64 * std::accumulate(shape.begin() + 2, shape.end(), std::int64_t{64});
-  return tables + (chunk.layout_bytes() > 0 ? chunk.layout_bytes() + chunk.output_bytes() : 0);
+  const bool suits = chunk.layout_bytes() == 0 && shape[1] > 3;
+  return tables + (suits ? 0 : chunk.inputs_bytes() + 2 * chunk.output_bytes());
 }
 
-constexpr Cost kPool = {.scratch = pool_scratch};
-constexpr Cost kResample = {.scratch = resample_scratch};
+constexpr Cost kPool = {.scratch = pool_scratch, .layout = Cost::Layout::like_inputs};
+constexpr Cost kResample = {.scratch = resample_scratch, .layout = Cost::Layout::like_inputs};
 
 const Registration kOps = {
     {.name = "max_pool", .shape = pool_shape, .batch = per_sample, .run = max_pool, .cost = kPool},
@@ -204,19 +205,19 @@ const Registration kOps = {
      .cost = kResample},
     {.name = "interpolate_grad",
      .run = interpolate_grad,
-     .cost = {.scratch = layout_scratch, .channels_last = true}},
+     .cost = {.scratch = layout_scratch, .layout = Cost::Layout::channels_last}},
     {.name = "pixel_shuffle",
      .shape = shuffled<true>,
      .batch = per_sample,
      .gradient = [](Backward& b) { return call("pixel_unshuffle", {b.grad}, b.self->attrs); },
      .run = [](const Run& r) { return at::pixel_shuffle(r[0], r.attrs.integer("factor")); },
-     .cost = {.scratch = layout_scratch}},
+     .cost = {.scratch = layout_scratch, .layout = Cost::Layout::like_inputs}},
     {.name = "pixel_unshuffle",
      .shape = shuffled<false>,
      .batch = per_sample,
      .gradient = [](Backward& b) { return call("pixel_shuffle", {b.grad}, b.self->attrs); },
      .run = [](const Run& r) { return at::pixel_unshuffle(r[0], r.attrs.integer("factor")); },
-     .cost = {.scratch = layout_scratch}},
+     .cost = {.scratch = layout_scratch, .layout = Cost::Layout::like_inputs}},
 };
 
 }  // namespace

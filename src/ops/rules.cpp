@@ -67,7 +67,7 @@ Op pointwise(std::string_view name, Spec (*shape)(Call&), at::Tensor (*run)(cons
           .batch = elementwise,
           .gradient = gradient,
           .run = run,
-          .cost = kLean,
+          .cost = kPointwise,
           .ragged = true};
 }
 

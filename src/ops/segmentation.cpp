@@ -154,7 +154,7 @@ std::int64_t scores_scratch(const Chunk& chunk) {
   return chunk.layout_bytes() + (widens ? 2 * (chunk.inputs_bytes() + chunk.output_bytes()) : 0);
 }
 
-constexpr Cost kOnScores = {.scratch = scores_scratch};
+constexpr Cost kOnScores = {.scratch = scores_scratch, .layout = Cost::Layout::like_inputs};
 
 const Registration kOps = {
     {.name = "cross_entropy",

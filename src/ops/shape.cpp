@@ -266,7 +266,7 @@ const Registration kOps = {
          [](const Run& r) {
            return at::cat(at::TensorList(r.inputs.data(), r.inputs.size()), r.dim());
          },
-     .cost = kLean},
+     .cost = kPointwise},
     {.name = "stack", .compose = stack},
     {.name = "pad", .shape = pad_shape, .batch = pad_batch, .run = pad},
 };

@@ -80,23 +80,24 @@ void Program::find_layouts() {
   for (std::size_t i = 0; i < steps.size(); ++i) {
     Step& step = steps[i];
     const Node& node = *step.node;
-    if (node.spec.rank() != 4) continue;
-    if (step.given()) {
-      ordered[i] = step.channels_last = has_channels_last(node);
-      continue;
-    }
-    auto images = std::views::filter(
-        step.inputs, [&](int input) { return steps[input].node->spec.rank() == 4; });
+    const Shape& shape = node.spec.shape;
+    if (shape.size() != 4) continue;
+    const Cost::Layout layout = step.given() ? Cost::Layout::unknown : node.op->cost.layout;
+    // A broadcast operand with 3 axes has its own idea of their order.
     const bool follows =
-        !images.empty() && std::ranges::all_of(images, [&](int input) { return ordered[input]; });
-    const Cost& cost = node.op->cost;
-    if (cost.channels_last) {
-      ordered[i] = step.channels_last = true;
-    } else if (cost.result == Cost::Result::fresh || cost.result == Cost::Result::in_place) {
-      ordered[i] = step.channels_last = follows;
-    } else {
-      ordered[i] = follows && node.op->name == "narrow";
-    }
+        std::ranges::all_of(step.inputs,
+                            [&](int input) {
+                              const Spec& spec = steps[input].node->spec;
+                              return ordered[input] || spec.rank() < 3 ||
+                                     (spec.rank() == 3 && !node.op->ragged);
+                            }) &&
+        std::ranges::any_of(step.inputs, [&](int input) { return ordered[input]; });
+    step.channels_last = step.given() ? has_channels_last(node)
+                                      : layout == Cost::Layout::channels_last ||
+                                            (layout == Cost::Layout::like_inputs && follows);
+    // With an axis of length 1, the strides do not tell LibTorch which layout is meant.
+    const bool plain = shape[1] > 1 && shape[2] > 1 && shape[3] > 1;
+    ordered[i] = plain && (step.channels_last || (follows && node.op->name == "narrow"));
   }
 }
 

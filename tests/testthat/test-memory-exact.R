@@ -2,8 +2,6 @@ test_that("both U-Nets give the whole batch's loss, gradients and statistics", {
   for (decoder in c("light", "fastai")) {
     plan <- expect_exact_in_budget(function() {
       model <- Unet(resnet18(pretrained = FALSE), 4, decoder)$double()
-      # The blocks start as their shortcuts, which would leave most gradients at zero.
-      with_no_grad(for (x in batch_norm_parameters(model)) x$add_(0.5))
       native_evaluate(unname(parameters(model)))
       # The largest weights are frozen, since their gradients would dwarf so small a batch.
       for (x in parameters(model)) x$requires_grad_(length(x) < 1e5)

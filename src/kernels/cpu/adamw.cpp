@@ -24,7 +24,8 @@ void adamw(const AdamwSettings& s, std::int64_t count, const T* weight, const T*
       // The averages of a dead unit would decay into subnormal numbers, which are slow.
       average[i] = choose(std::abs(m) < kTiny, T{0}, m);
       square_average[i] = choose(v < kTiny, T{0}, v);
-      updated[i] = weight[i] * decay - step_size * m / (std::sqrt(v * unbias) + eps);
+      // The abs() tells the compiler that sqrt() cannot set errno.
+      updated[i] = weight[i] * decay - step_size * m / (std::sqrt(std::abs(v * unbias)) + eps);
     }
   });
 }
