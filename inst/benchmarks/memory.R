@@ -41,6 +41,8 @@ run_ours <- function() {
 
 run_peer <- function() {
   cases <- expand.grid(method = c("whole", "accumulated", "checkpointed"), tuned = c(FALSE, TRUE))
+  # This one shows how far PyTorch's own float32 gradient is from the true one.
+  cases <- rbind(cases, data.frame(method = "float64", tuned = TRUE))
   do.call(rbind, Map(function(method, tuned) {
     allocator <- if (tuned) c("MALLOC_MMAP_MAX_=0", "MALLOC_TRIM_THRESHOLD_=68719476736")
     arguments <- c(file.path(dirname(script), "memory_peer.py"), method, file.path(folder, "peer"))

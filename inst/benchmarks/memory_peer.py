@@ -51,8 +51,13 @@ def measure(method: str, reference_file: Path) -> dict[str, str | float]:
     model.train()
     images = torch.randn(BATCH, 3, HEIGHT, WIDTH)
     masks = torch.randint(0, CLASSES, (BATCH, HEIGHT, WIDTH))
-    # The first pass is the warm-up.
-    seconds = [backward(method, model, images, masks) for _ in range(2)][-1]
+    if method == "float64":
+        # fastai's last layer only changes the result's class, but rounds it to float32.
+        model.layers[-1] = nn.Identity()
+        seconds = backward(method, model.double(), images.double(), masks)
+    else:
+        backward(method, model, images, masks)  # the warm-up
+        seconds = backward(method, model, images, masks)
     resident = status_mib("VmHWM") - resident_before
 
     gradient = torch.cat([parameter.grad.flatten() for parameter in model.parameters()])
@@ -71,7 +76,7 @@ def measure(method: str, reference_file: Path) -> dict[str, str | float]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("method", choices=["whole", "accumulated", "checkpointed"])
+    parser.add_argument("method", choices=["whole", "accumulated", "checkpointed", "float64"])
     parser.add_argument("reference", type=Path, help="where the whole batch's gradient is kept")
     arguments = parser.parse_args()
     print(json.dumps(measure(arguments.method, arguments.reference)))

@@ -12,6 +12,17 @@ test_that("both U-Nets give the whole batch's loss, gradients and statistics", {
   }
 })
 
+test_that("fastai's U-Net on ResNet-34 gives the whole batch's gradient for every weight", {
+  skip_if(Sys.getenv("LAZYTORCH_TEST_LARGE") == "", "needs 8 GiB: set LAZYTORCH_TEST_LARGE=1")
+  build <- function() {
+    model <- Unet(resnet34(pretrained = FALSE), 32, "fastai")$double()
+    evaluate_weights(model)
+    scores <- model(random_batch(8, 3, 48, 64))
+    list(model = model, loss = lt_cross_entropy(scores, lt_randint(0, 32, c(8, 48, 64))))
+  }
+  expect_exact_in_budget(build, function(loss) least_budget(loss) + 2^25, 1e-9)
+})
+
 test_that("a 3-D U-Net with batch norm that upsamples and concatenates a skip", {
   plan <- expect_exact_in_budget(function() {
     block <- function(a, b) Sequential(Conv3d(a, b, 3, padding = 1), BatchNorm3d(b), ReLU())
