@@ -53,6 +53,14 @@ native_tidy <- function() {
     invisible(.Call(`_lazytorch_native_tidy`))
 }
 
+native_start_profile <- function() {
+    .Call(`_lazytorch_native_start_profile`)
+}
+
+native_stop_profile <- function() {
+    .Call(`_lazytorch_native_stop_profile`)
+}
+
 native_thread_count <- function() {
     .Call(`_lazytorch_native_thread_count`)
 }

@@ -19,10 +19,13 @@ convert_module <- function(module, dtype) {
   invisible(module)
 }
 
-# While pending, a weight holds its source too, and a plan has to count both. Weights have to be in
-# memory whatever the budget, so this is done outside it.
+# While pending, a weight holds its source too, and a constant buffer takes no memory yet, so a plan
+# would not see what they come to. They have to be in memory whatever the budget, so this is done
+# outside it.
 evaluate_weights <- function(module) {
-  with_memory_budget(NULL, native_evaluate(unname(parameters(module))))
+  tensors <- unname(module_tensors(module))
+  for (x in Filter(Negate(native_is_variable), tensors)) native_assign(x, lt_contiguous(x))
+  with_memory_budget(NULL, native_evaluate(tensors))
 }
 
 # Checks everything before it changes anything. Values that the module has no place for are allowed,

@@ -72,7 +72,8 @@ print.lazytorch_plan <- function(x, n = 10, ...) {
   shown <- sort(utils::head(order(-regions$operations), check_number(n, min = 0, finite = FALSE)))
   if (length(shown) > 0L) {
     regions$peak <- size_text(regions$peak)
-    print(regions[shown, ])
+    names(regions)[3:4] <- c("ops", "redone")
+    print(regions[shown, ], right = FALSE)
   }
   if (length(shown) < nrow(regions)) {
     cat("... and", nrow(regions) - length(shown), "shorter regions in `$regions`\n")
@@ -107,7 +108,7 @@ plot.lazytorch_plan <- function(x, ...) {
   }
   graphics::abline(h = mib(x$budget), lty = 2)
   graphics::legend(
-    "top", c("Held already", "Whole batch", "In chunks (size shown)", "Recomputed", "Budget"),
+    "top", c("Held already", "Whole batch", "In chunks (size shown)   ", "Recomputed", "Budget"),
     pch = c(15, 15, 15, 15, NA), lty = c(NA, NA, NA, NA, 2), col = c(colours, "black"),
     ncol = 3, bty = "n", cex = 0.8, pt.cex = 1.5
   )

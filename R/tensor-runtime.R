@@ -20,3 +20,23 @@ lt_set_num_threads <- function(n) {
 #' @rdname lt_set_num_threads
 #' @export
 lt_get_num_threads <- function() native_thread_count()
+
+#' Find where the time goes
+#'
+#' Tensors are lazy, so R's own profiler charges all the work to the line that reads a value. This
+#' times each kernel instead.
+#'
+#' @param code Code to run. If it gives a tensor, that is computed too.
+#' @return A data frame with a row for each `operation` and shape of result, slowest first: how many
+#'   `calls` there were, and their total `seconds`. Operations that ran as one are joined by `+`.
+#' @examples
+#' model <- Sequential(Conv2d(3, 16, 3), ReLU(), Conv2d(16, 4, 1))
+#' lt_profile(mean(model(lt_randn(c(2, 3, 32, 32))))$backward())
+#' @export
+lt_profile <- function(code) {
+  if (!native_start_profile()) stop_value("{.fn lt_profile} cannot be called inside itself.")
+  on.exit(native_stop_profile())
+  if (is_tensor(code)) code$eval()
+  timings <- as.data.frame(native_stop_profile())
+  `rownames<-`(timings[order(-timings$seconds), ], NULL)
+}

@@ -22,8 +22,8 @@ scores of the same size.
 }
 \details{
 The \code{"light"} decoder narrows each of the encoder's maps with a 1x1 convolution, adds it to the
-upsampled coarser map, and refines the sum with one 3x3 convolution. Each stage adds its own class
-scores to those of the coarser ones, and the sum, at half the image's size, is upsampled.
+upsampled coarser map, and refines the sum with one 3x3 convolution. Each stage adds its own
+class scores to those of the coarser ones, and the sum, at half the image's size, is upsampled.
 The \code{"fastai"} decoder is fastai's \code{DynamicUnet} with its defaults, layer for layer, and takes
 about ten times the arithmetic.
 }

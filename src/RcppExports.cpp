@@ -147,6 +147,24 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// native_start_profile
+bool native_start_profile();
+RcppExport SEXP _lazytorch_native_start_profile() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(native_start_profile());
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_stop_profile
+Rcpp::List native_stop_profile();
+RcppExport SEXP _lazytorch_native_stop_profile() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(native_stop_profile());
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_thread_count
 int native_thread_count();
 RcppExport SEXP _lazytorch_native_thread_count() {
@@ -439,6 +457,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_lazytorch_native_backward", (DL_FUNC) &_lazytorch_native_backward, 3},
     {"_lazytorch_native_adamw", (DL_FUNC) &_lazytorch_native_adamw, 4},
     {"_lazytorch_native_tidy", (DL_FUNC) &_lazytorch_native_tidy, 0},
+    {"_lazytorch_native_start_profile", (DL_FUNC) &_lazytorch_native_start_profile, 0},
+    {"_lazytorch_native_stop_profile", (DL_FUNC) &_lazytorch_native_stop_profile, 0},
     {"_lazytorch_native_thread_count", (DL_FUNC) &_lazytorch_native_thread_count, 0},
     {"_lazytorch_native_set_thread_count", (DL_FUNC) &_lazytorch_native_set_thread_count, 1},
     {"_lazytorch_native_mark_batch", (DL_FUNC) &_lazytorch_native_mark_batch, 2},

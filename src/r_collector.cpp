@@ -34,6 +34,7 @@ Watermark settle_mark(std::size_t{64} << 20U);
 // Pending updates of running statistics take little tensor memory, but their nodes add up.
 constexpr std::uint64_t kNodesBetweenSettling = 50000;
 std::uint64_t settled_at = 0;
+std::uint64_t shortages = 0;
 
 void run_collector(bool full) {
   const Rcpp::Function gc("gc", R_BaseNamespace);
@@ -44,12 +45,17 @@ void run_collector(bool full) {
 
 }  // namespace
 
-void collect_now() { run_collector(true); }
+void collect_for_room() {
+  run_collector(true);
+  ++shortages;
+}
+
+std::uint64_t shortage_count() { return shortages; }
 
 void collect_if_due() {
   if (!young_mark.passed()) return;
   run_collector(false);
-  if (full_mark.passed()) collect_now();
+  if (full_mark.passed()) run_collector(true);
 }
 
 void collect_and_settle_if_due() {
@@ -57,7 +63,7 @@ void collect_and_settle_if_due() {
   const bool many_nodes = next_serial() > settled_at + kNodesBetweenSettling;
   if (!many_nodes && !settle_mark.passed()) return;
 
-  collect_now();  // so that nothing is computed for a handle that is garbage
+  run_collector(true);  // so that nothing is computed for a handle that is garbage
   // Younger values are likely part of a step that is about to be evaluated anyway.
   settle(Handle::all_nodes(), settled_at);
   settled_at = next_serial();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 // R cannot see the memory that its handles keep alive, so the glue tells its collector when to run.
 namespace lt::glue {
 
@@ -10,7 +12,8 @@ void collect_if_due();
 // evaluated, so that a running total of losses does not keep every batch.
 void collect_and_settle_if_due();
 
-// A full collection, for when memory is short.
-void collect_now();
+// A full collection, for when memory is short, and how often that has been.
+void collect_for_room();
+std::uint64_t shortage_count();
 
 }  // namespace lt::glue

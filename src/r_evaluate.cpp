@@ -9,6 +9,7 @@
 #include "runtime/evaluate.h"
 #include "runtime/host.h"
 #include "runtime/optimizer.h"
+#include "runtime/profile.h"
 
 using lt::glue::guarded;
 using lt::glue::unwrap;
@@ -26,6 +27,8 @@ void evaluate_all(const lt::Values& nodes) {
   lt::evaluate(nodes);
 }
 
+void settle_all() { lt::settle(lt::glue::Handle::all_nodes(), lt::next_serial()); }
+
 std::optional<double> budget_option() {
   static SEXP name = Rf_install("lazytorch.memory_budget");
   SEXP option = Rf_GetOption1(name);
@@ -40,7 +43,7 @@ std::optional<double> budget_option() {
 void init_runtime(DllInfo* dll) {
   static_cast<void>(dll);  // Rcpp finds this function by its signature
   lt::install_allocator();
-  lt::embedder() = {Rcpp::checkUserInterrupt, lt::glue::collect_now, budget_option};
+  lt::embedder() = {Rcpp::checkUserInterrupt, lt::glue::collect_for_room, budget_option};
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -72,7 +75,12 @@ void native_backward(SEXP x, SEXP gradient, bool retain_graph) {
     const lt::Value root = unwrap(x).node;
     const lt::Value seed = gradient == R_NilValue ? nullptr : unwrap(gradient).node;
     lt::glue::collect_if_due();
+    const std::uint64_t shortages = lt::glue::shortage_count();
     lt::backward(root, seed, retain_graph);
+    // Pending running statistics hold a little for each step, which a tight budget cannot spare.
+    if (lt::glue::shortage_count() != shortages) {
+      lt::settle_statistics(lt::glue::Handle::all_nodes());
+    }
   });
 }
 
@@ -93,13 +101,36 @@ void native_adamw(const Rcpp::List& weights, const Rcpp::List& averages,
                        unwrap(averages[i]).node,
                        unwrap(square_averages[i]).node});
     }
-    lt::adamw_step(slots, [] { lt::settle(lt::glue::Handle::all_nodes(), lt::next_serial()); });
+    lt::adamw_step(slots, settle_all);
   });
 }
 
 // To be called between two steps of a loop.
 // [[Rcpp::export(rng = false)]]
 void native_tidy() { guarded(lt::glue::collect_and_settle_if_due); }
+
+// False if a profile is being taken already.
+// [[Rcpp::export(rng = false)]]
+bool native_start_profile() {
+  if (lt::current_profile()) return false;
+  lt::current_profile().emplace();
+  return true;
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List native_stop_profile() {
+  std::vector<std::string> operations;
+  std::vector<double> calls, seconds;
+  const lt::Profile profile = std::exchange(lt::current_profile(), {}).value_or(lt::Profile());
+  for (const auto& [operation, timing] : profile) {
+    operations.push_back(operation);
+    calls.push_back(static_cast<double>(timing.calls));
+    seconds.push_back(timing.seconds);
+  }
+  using Rcpp::_;
+  return Rcpp::List::create(_["operation"] = operations, _["calls"] = calls,
+                            _["seconds"] = seconds);
+}
 
 // [[Rcpp::export(rng = false)]]
 int native_thread_count() { return lt::thread_count(); }

@@ -19,7 +19,7 @@ std::int64_t retries = 0;
 
 std::int64_t held_bytes() { return static_cast<std::int64_t>(memory_stats().current); }
 
-std::int64_t unit_for(std::int64_t bytes) { return bytes < 64 * kMiB ? kKiB : kMiB; }
+std::int64_t unit_for(std::int64_t bytes) { return bytes < 16 * kMiB ? kKiB : kMiB; }
 
 // Rounded up, so that a figure can be used as a budget.
 std::string size_text(std::int64_t bytes) {
@@ -52,12 +52,12 @@ bool is_slight(const Program& program) {
 std::string cause_of(const Program& program, const Plan& plan, std::int64_t held) {
   const Pass& pass = *std::ranges::max_element(plan.passes, {}, &Pass::peak);
   const Step& step = program.steps[pass.largest];
-  std::string how = fmt::format("on {} of the {} samples at a time", pass.chunk, pass.samples);
+  std::string how = "even with the batch split";
   if (std::ranges::all_of(program.steps,
                           [](const Step& s) { return s.node->batch.axis == kWhole; })) {
     how = "which runs whole because no tensor has a batch axis (see `lazy()`)";
-  } else if (pass.whole()) {
-    how = "which runs whole";
+  } else if (pass.samples == 1) {
+    how = "which cannot be split";
   }
   return fmt::format("It is set by {}, {}, beside the {} that tensors already hold.",
                      describe(*step.node), how, size_text(held));

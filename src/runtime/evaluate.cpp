@@ -181,4 +181,19 @@ void settle(const Values& held, std::uint64_t before) {
   for (const Value& node : small) try_evaluate(Values(1, node));
 }
 
+void settle_statistics(const Values& held) {
+  const Op* const update = &op_named("running_statistic");
+  const auto is_ready = [&](const Value& x) {
+    return x->value || x->op == update || x->inputs.empty();
+  };
+  Values ready;
+  for (const Value& node : held) {
+    if (node->op == update && is_pending(*node) &&
+        std::ranges::all_of(collect({node}, is_pending), is_ready)) {
+      ready.push_back(node);
+    }
+  }
+  try_evaluate(ready);
+}
+
 }  // namespace lt

@@ -33,4 +33,7 @@ Value with_known_shape(const Value& x);
 // pending, and fails again when it is read.
 void settle(const Values& held, std::uint64_t before);
 
+// Evaluates the running statistics among `held` whose batches' moments are all known.
+void settle_statistics(const Values& held);
+
 }  // namespace lt

@@ -9,7 +9,9 @@
 #include "base/threads.h"
 #include "ops/merge.h"
 #include "ops/run.h"
+#include "runtime/budget.h"
 #include "runtime/embedder.h"
+#include "runtime/profile.h"
 
 namespace lt {
 namespace {
@@ -31,6 +33,16 @@ void check_result(const Run& run, const Tensor& result) {
          run.node.op->name, c10::toString(result.scalar_type()), text_of(shape),
          name_of(run.node.spec.dtype), text_of(run.shape));
   }
+}
+
+Tensor timed(const Run& run) {
+  const auto started = std::chrono::steady_clock::now();
+  Tensor result = run.node.op->run(run);
+  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started;
+  Timing& timing = current_profile().value()[describe(run.node)];
+  ++timing.calls;
+  timing.seconds += taken.count();
+  return result;
 }
 
 // A view of part of a buffer would keep all of it alive.
@@ -91,7 +103,7 @@ class Executor {
       inputs_.clear();
       return;
     }
-    Tensor result = step.node->op->run(run);
+    Tensor result = current_profile() ? timed(run) : step.node->op->run(run);
     check_result(run, result);
     inputs_.clear();
 

@@ -27,8 +27,6 @@ struct Pass {
   // The most bytes that the run holds during the pass, and the step that needs the most by itself.
   std::int64_t peak = 0;
   int largest = 0;
-
-  [[nodiscard]] bool whole() const { return chunk == samples; }
 };
 
 struct Plan {

@@ -19,7 +19,7 @@ test_that("when not even one sample fits, the error comes first and its budget i
   before <- memory_stats()
   error <- expect_error(
     with_memory_budget(before$current + 1e4, loss$backward()),
-    "set by .* on 1 of the 16 samples",
+    "set by .* even with the batch split",
     class = "lazytorch_error_memory"
   )
   expect_identical(memory_stats(), before)
@@ -125,6 +125,26 @@ test_that("a learner keeps to its budget, and learns what it would without one",
   })
   expect_gt(runs[[1]]$peak - runs[[2]]$peak, 16 * 2^20)
   expect_close(runs[[2]]$values, runs[[1]]$values, 1e-10)
+})
+
+test_that("the budget that a learner asks for lasts the whole fit", {
+  dls <- folder_dls(local_scenes(n = 40, size = c(48, 48)), bs = 4)
+  unit <- function(a, b) Sequential(Conv2d(a, b, 1), BatchNorm2d(b), ReLU())
+  model <- Sequential(unit(3, 64), unit(64, 64), unit(64, 64), Conv2d(64, 8, 1))
+  learn <- new_learner(
+    dls,
+    model,
+    function(names) rep(1L, length(names)),
+    NULL,
+    lt_cross_entropy,
+    NULL,
+    1e-3,
+    0,
+    "1 KiB"
+  )
+  fit <- function() suppressMessages(fit_one_cycle(learn, 2))
+  learn$memory <- smallest_budget(expect_error(fit(), class = "lazytorch_error_memory"))
+  expect_identical(nrow(fit()), 2L)
 })
 
 test_that("with no room for the old weights, what still needs them is a classed error", {
