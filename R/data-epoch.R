@@ -18,7 +18,8 @@ take_batch <- function(epoch, i, ahead = prefetched_batches) {
   if (!native_epoch_is_open(epoch$native)) {
     native_plan <- plan
     native_plan$labels <- native_labels(plan$labels)
-    epoch$native <- native_open_epoch(native_plan, epoch$key)
+    caches <- !isFALSE(getOption("lazytorch.cache_images"))
+    epoch$native <- native_open_epoch(native_plan, epoch$key, caches)
   }
   if (identical(plan$num_workers, 0L)) ahead <- 0L
   threads <- if (is.null(plan$num_workers)) 0L else max(plan$num_workers, 1L)

@@ -1,3 +1,10 @@
+#' @section Options:
+#' * `lazytorch.memory_budget`: see [with_memory_budget()].
+#' * `lazytorch.pretrained`: see [resnet34()].
+#' * `lazytorch.winograd`: `FALSE` gives 3x3 convolutions the plain algorithm. It is slower, rounds
+#'   less, and keeps a NaN or an infinity from spreading to the rest of its 4x4 tile.
+#' * `lazytorch.fusion`: `FALSE` runs each operation by itself.
+#' * `lazytorch.cache_images`: `FALSE` decodes each file again in every epoch.
 #' @keywords internal
 #' @useDynLib lazytorch, .registration = TRUE
 #' @importFrom Rcpp evalCpp

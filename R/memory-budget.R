@@ -75,8 +75,12 @@ with_memory_budget <- function(budget, code) {
 #' package is using: weights, gradients, optimizer state, batches, and whatever a computation needs
 #' while it runs. That includes tensors that R has yet to collect.
 #'
-#' @return `memory_stats()` gives a list of `current` and `peak`, in bytes. `reset_peak_memory()`
-#'   runs R's collector, sets the peak to the current figure, and gives `NULL`, invisibly.
+#' Loaders keep decoded images from one epoch to the next, in up to a quarter of the budget's room.
+#' Those are counted apart, since they give way to any computation. A fit frees them as it ends.
+#'
+#' @return `memory_stats()` gives a list of `current`, `peak` and `cached_images`, in bytes.
+#'   `reset_peak_memory()` runs R's collector, sets the peak to the current figure, and gives
+#'   `NULL`, invisibly.
 #' @examples
 #' reset_peak_memory()
 #' sum(lt_ones(c(1000, 1000)) * 2)$item()
@@ -84,7 +88,7 @@ with_memory_budget <- function(budget, code) {
 #' @export
 memory_stats <- function() {
   bytes <- native_memory_stats()
-  list(current = bytes[[1]], peak = bytes[[2]])
+  list(current = bytes[[1]], peak = bytes[[2]], cached_images = bytes[[4]])
 }
 
 #' @rdname memory_stats

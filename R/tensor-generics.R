@@ -24,6 +24,11 @@ Ops.lazytorch_tensor <- function(e1, e2) {
       `!` = lt_logical_not(e1)
     ))
   }
+  # Not through the generated wrapper, which would add a tenth to the cost of a small operation.
+  result <- .Call(`_lazytorch_native_arithmetic`, .Generic, e1, e2)
+  if (!is.null(result)) {
+    return(result)
+  }
   operation <- switch(.Generic,
     `+` = lt_add,
     `-` = lt_sub,

@@ -8,6 +8,18 @@
 \description{
 Trains and scores image segmentation models with the workflow of 'fastai' and no 'Python'. Tensors are handles to a lazy graph that a C++ core plans and runs on 'LibTorch'. A batch that would not fit in memory is split, with the same loss, gradients and statistics as the whole batch. Includes a threaded image loader, U-Nets on 'ResNet' encoders, and metrics that leave out void pixels.
 }
+\section{Options}{
+
+\itemize{
+\item \code{lazytorch.memory_budget}: see \code{\link[=with_memory_budget]{with_memory_budget()}}.
+\item \code{lazytorch.pretrained}: see \code{\link[=resnet34]{resnet34()}}.
+\item \code{lazytorch.winograd}: \code{FALSE} gives 3x3 convolutions the plain algorithm. It is slower, rounds
+less, and keeps a NaN or an infinity from spreading to the rest of its 4x4 tile.
+\item \code{lazytorch.fusion}: \code{FALSE} runs each operation by itself.
+\item \code{lazytorch.cache_images}: \code{FALSE} decodes each file again in every epoch.
+}
+}
+
 \author{
 \strong{Maintainer}: The lazytorch authors \email{maintainers@lazytorch.invalid}
 

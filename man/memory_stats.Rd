@@ -10,13 +10,18 @@ memory_stats()
 reset_peak_memory()
 }
 \value{
-\code{memory_stats()} gives a list of \code{current} and \code{peak}, in bytes. \code{reset_peak_memory()}
-runs R's collector, sets the peak to the current figure, and gives \code{NULL}, invisibly.
+\code{memory_stats()} gives a list of \code{current}, \code{peak} and \code{cached_images}, in bytes.
+\code{reset_peak_memory()} runs R's collector, sets the peak to the current figure, and gives
+\code{NULL}, invisibly.
 }
 \description{
 R does not see the memory of tensors, so \code{\link[=gc]{gc()}} does not report it. These count all that the
 package is using: weights, gradients, optimizer state, batches, and whatever a computation needs
 while it runs. That includes tensors that R has yet to collect.
+}
+\details{
+Loaders keep decoded images from one epoch to the next, in up to a quarter of the budget's room.
+Those are counted apart, since they give way to any computation. A fit frees them as it ends.
 }
 \examples{
 reset_peak_memory()

@@ -11,13 +11,14 @@ Rcpp::Rostream<false>& Rcpp::Rcerr = Rcpp::Rcpp_cerr_get();
 #endif
 
 // native_open_epoch
-SEXP native_open_epoch(const Rcpp::List& plan, double key);
-RcppExport SEXP _lazytorch_native_open_epoch(SEXP planSEXP, SEXP keySEXP) {
+SEXP native_open_epoch(const Rcpp::List& plan, double key, bool caches);
+RcppExport SEXP _lazytorch_native_open_epoch(SEXP planSEXP, SEXP keySEXP, SEXP cachesSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type plan(planSEXP);
     Rcpp::traits::input_parameter< double >::type key(keySEXP);
-    rcpp_result_gen = Rcpp::wrap(native_open_epoch(plan, key));
+    Rcpp::traits::input_parameter< bool >::type caches(cachesSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_open_epoch(plan, key, caches));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -271,6 +272,18 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_arithmetic
+SEXP native_arithmetic(SEXP generic, SEXP x, SEXP y);
+RcppExport SEXP _lazytorch_native_arithmetic(SEXP genericSEXP, SEXP xSEXP, SEXP ySEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type generic(genericSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type y(ySEXP);
+    rcpp_result_gen = Rcpp::wrap(native_arithmetic(generic, x, y));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_tensor
 SEXP native_tensor(SEXP data, const Rcpp::NumericVector& shape, const std::string& dtype);
 RcppExport SEXP _lazytorch_native_tensor(SEXP dataSEXP, SEXP shapeSEXP, SEXP dtypeSEXP) {
@@ -444,7 +457,7 @@ END_RCPP
 }
 
 static const R_CallMethodDef CallEntries[] = {
-    {"_lazytorch_native_open_epoch", (DL_FUNC) &_lazytorch_native_open_epoch, 2},
+    {"_lazytorch_native_open_epoch", (DL_FUNC) &_lazytorch_native_open_epoch, 3},
     {"_lazytorch_native_epoch_is_open", (DL_FUNC) &_lazytorch_native_epoch_is_open, 1},
     {"_lazytorch_native_close_epoch", (DL_FUNC) &_lazytorch_native_close_epoch, 1},
     {"_lazytorch_native_take_batch", (DL_FUNC) &_lazytorch_native_take_batch, 4},
@@ -470,6 +483,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_lazytorch_native_reset_peak_memory", (DL_FUNC) &_lazytorch_native_reset_peak_memory, 0},
     {"_lazytorch_native_release_cached_memory", (DL_FUNC) &_lazytorch_native_release_cached_memory, 0},
     {"_lazytorch_native_apply", (DL_FUNC) &_lazytorch_native_apply, 3},
+    {"_lazytorch_native_arithmetic", (DL_FUNC) &_lazytorch_native_arithmetic, 3},
     {"_lazytorch_native_tensor", (DL_FUNC) &_lazytorch_native_tensor, 3},
     {"_lazytorch_native_alias", (DL_FUNC) &_lazytorch_native_alias, 1},
     {"_lazytorch_native_shape", (DL_FUNC) &_lazytorch_native_shape, 2},

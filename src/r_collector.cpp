@@ -45,8 +45,8 @@ void run_collector(bool full) {
 
 }  // namespace
 
-void collect_for_room() {
-  run_collector(true);
+void collect_for_room(bool full) {
+  run_collector(full);
   ++shortages;
 }
 

@@ -13,7 +13,7 @@ void collect_if_due();
 void collect_and_settle_if_due();
 
 // A full collection, for when memory is short, and how often that has been.
-void collect_for_room();
+void collect_for_room(bool full);
 std::uint64_t shortage_count();
 
 }  // namespace lt::glue

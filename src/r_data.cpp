@@ -9,16 +9,19 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/machine.h"
 #include "base/memory.h"
 #include "base/threads.h"
 #include "data/dataset.h"
 #include "data/decode.h"
 #include "data/epoch.h"
 #include "data/png_codec.h"
+#include "data/sample_cache.h"
 #include "data/street_scene.h"
 #include "data/transforms.h"
 #include "r_errors.h"
 #include "r_handle.h"
+#include "runtime/budget.h"
 
 // R has checked the lists that arrive here: see R/data-transforms.R and R/data-loader.R.
 namespace {
@@ -124,8 +127,12 @@ SEXP adopt_images(const std::shared_ptr<void>& bytes, std::int64_t count, data::
 }  // namespace
 
 // [[Rcpp::export(rng = false)]]
-SEXP native_open_epoch(const Rcpp::List& plan, double key) {
+SEXP native_open_epoch(const Rcpp::List& plan, double key, bool caches) {
   return guarded([&]() -> SEXP {
+    // A quarter of the room, and each computation then takes back what it needs.
+    const auto held = static_cast<std::int64_t>(lt::memory_stats().current);
+    const std::int64_t budget = std::min(lt::memory_budget(), lt::default_budget());
+    data::renew_sample_cache(caches ? (budget - held) / 4 : 0);
     SEXP images = plan["images"];
     SEXP masks = plan["masks"];
     std::vector<data::Item> items;

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/threads.h"
+#include "data/sample_cache.h"
 #include "r_collector.h"
 #include "r_errors.h"
 #include "r_handle.h"
@@ -29,6 +30,11 @@ void evaluate_all(const lt::Values& nodes) {
 
 void settle_all() { lt::settle(lt::glue::Handle::all_nodes(), lt::next_serial()); }
 
+bool fusion_option() {
+  static SEXP name = Rf_install("lazytorch.fusion");
+  return Rf_asLogical(Rf_GetOption1(name)) != 0;
+}
+
 std::optional<double> budget_option() {
   static SEXP name = Rf_install("lazytorch.memory_budget");
   SEXP option = Rf_GetOption1(name);
@@ -43,7 +49,8 @@ std::optional<double> budget_option() {
 void init_runtime(DllInfo* dll) {
   static_cast<void>(dll);  // Rcpp finds this function by its signature
   lt::install_allocator();
-  lt::embedder() = {Rcpp::checkUserInterrupt, lt::glue::collect_for_room, budget_option};
+  lt::embedder() = {Rcpp::checkUserInterrupt, lt::glue::collect_for_room,
+                    lt::data::limit_sample_cache, fusion_option, budget_option};
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -1,11 +1,13 @@
 // The memory budget: marking batches, previewing plans, and the figures.
 #include "base/machine.h"
 #include "base/memory.h"
+#include "data/sample_cache.h"
 #include "graph/batch.h"
 #include "graph/op.h"
 #include "r_errors.h"
 #include "r_handle.h"
 #include "runtime/evaluate.h"
+#include "runtime/plan_cache.h"
 
 using lt::glue::guarded;
 using lt::glue::unwrap;
@@ -70,11 +72,15 @@ double native_set_machine_memory(double bytes) {
 std::vector<double> native_memory_stats() {
   const lt::MemoryStats stats = lt::memory_stats();
   return {static_cast<double>(stats.current), static_cast<double>(stats.peak),
-          static_cast<double>(lt::retry_count())};
+          static_cast<double>(lt::retry_count()), static_cast<double>(lt::data::cached_bytes())};
 }
 
 // [[Rcpp::export(rng = false)]]
 void native_reset_peak_memory() { lt::reset_peak_memory(); }
 
 // [[Rcpp::export(rng = false)]]
-void native_release_cached_memory() { lt::release_cached_memory(); }
+void native_release_cached_memory() {
+  lt::forget_plans();
+  lt::data::limit_sample_cache(0);
+  lt::release_cached_memory();
+}

@@ -1,4 +1,5 @@
 // Building tensors, and reading what is known of them without computing anything.
+#include <array>
 #include <climits>
 
 #include "base/error.h"
@@ -51,6 +52,22 @@ SEXP native_apply(const std::string& name, SEXP inputs, SEXP settings) {
     }
     return wrap_node(lt::apply(name, std::move(operands), attrs_from(settings)));
   });
+}
+
+// R's arithmetic on a tensor and another, or a plain number, without the checks that other operands
+// need. NULL for anything else.
+// [[Rcpp::export(rng = false)]]
+SEXP native_arithmetic(SEXP generic, SEXP x, SEXP y) {
+  static constexpr std::string_view kSigns = "+-*/^";
+  static constexpr std::array<std::string_view, 5> kNames = {"add", "sub", "mul", "div", "pow"};
+  const auto is_plain = [](SEXP operand) {
+    if (TYPEOF(operand) == EXTPTRSXP) return Rf_inherits(operand, "lazytorch_tensor") != 0;
+    return TYPEOF(operand) == REALSXP && Rf_xlength(operand) == 1 && Rf_isObject(operand) == 0 &&
+           Rf_isArray(operand) == 0;
+  };
+  const std::size_t found = kSigns.find(CHAR(STRING_ELT(generic, 0))[0]);
+  if (found == std::string_view::npos || !is_plain(x) || !is_plain(y)) return R_NilValue;
+  return guarded([&] { return wrap_node(lt::apply(kNames[found], {operand(x), operand(y)}, {})); });
 }
 
 // `data` is a double, integer or logical vector in R's order, or the raw bytes of `dtype` in C's.

@@ -11,7 +11,6 @@ namespace {
 
 // The size of a huge page, and so the unit in which memory becomes resident.
 constexpr std::size_t kPage = std::size_t{2} << 20U;
-constexpr std::size_t kSegment = std::size_t{8} << 30U;
 
 std::size_t pages_up(std::size_t bytes) { return (bytes + kPage - 1) / kPage; }
 
@@ -20,7 +19,7 @@ std::size_t pages_up(std::size_t bytes) { return (bytes + kPage - 1) / kPage; }
 bool Arena::grow(std::size_t bytes) {
   const std::size_t needed = pages_up(bytes) * kPage;
   // The second size is for processes whose address space is limited.
-  for (const std::size_t size : {std::max(needed, kSegment), needed}) {
+  for (const std::size_t size : {std::max(needed, segment_), needed}) {
     // The spare page aligns the segment, and keeps blocks of two segments from ever merging.
     std::size_t space = size + kPage;
     void* start = mmap(nullptr, space, PROT_READ | PROT_WRITE,

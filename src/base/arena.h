@@ -12,6 +12,9 @@ namespace lt {
 // touched and so can give idle ones back. Not thread-safe.
 class Arena {
  public:
+  // Address space is reserved `segment` bytes at a time, a multiple of 2 MiB.
+  explicit Arena(std::size_t segment) : segment_(segment) {}
+
   // Null if the system refuses. `bytes` is a multiple of the alignment wanted.
   char* take(std::size_t bytes);
   void give_back(char* block, std::size_t bytes);
@@ -32,6 +35,7 @@ class Arena {
   void add_free(char* block, std::size_t bytes);
   void remove_free(char* block, std::size_t bytes);
 
+  std::size_t segment_;
   std::map<char*, Segment> segments_;
   std::map<char*, std::size_t> free_by_address_;
   std::set<std::pair<std::size_t, char*>> free_by_size_;

@@ -23,7 +23,9 @@ constexpr std::size_t kLarge = std::size_t{64} << 10U;
 
 struct Heap {
   std::mutex mutex;
-  Arena arena;
+  Arena arena{std::size_t{8} << 30U};
+  Arena rasters{std::size_t{128} << 20U};
+  std::size_t raster_bytes = 0;
   MemoryStats stats;
   std::size_t small = 0;  // in use outside the arena
   std::size_t limit = SIZE_MAX;
@@ -53,11 +55,25 @@ struct TorchAllocator final : c10::Allocator {
   }
 };
 
-void trim_to_limit(Heap& h) { h.arena.trim(h.limit - std::min(h.small, h.limit)); }
+void trim_to_limit(Heap& h) { h.arena.trim(h.limit - std::min(h.small + h.raster_bytes, h.limit)); }
+
+std::size_t block_size(std::size_t bytes) { return (bytes + 2 * kHeader - 1) / kHeader * kHeader; }
+
+void* data_in(char* block, std::size_t size) {
+  std::memcpy(block, &size, sizeof size);
+  return block + kHeader;
+}
+
+std::pair<char*, std::size_t> block_of(void* data) {
+  char* block = static_cast<char*>(data) - kHeader;
+  std::size_t size = 0;
+  std::memcpy(&size, block, sizeof size);
+  return {block, size};
+}
 
 void* allocate(std::size_t bytes, bool limited) {
   Heap& h = heap();
-  const std::size_t size = (bytes + 2 * kHeader - 1) / kHeader * kHeader;
+  const std::size_t size = block_size(bytes);
   const std::scoped_lock lock(h.mutex);
   char* block = nullptr;
   const std::size_t most = limited ? std::min(h.physical, h.limit) : h.physical;
@@ -73,8 +89,7 @@ void* allocate(std::size_t bytes, bool limited) {
   h.stats.peak = std::max(h.stats.peak, h.stats.current);
   if (size < kLarge) h.small += size;
   trim_to_limit(h);
-  std::memcpy(block, &size, sizeof size);
-  return block + kHeader;
+  return data_in(block, size);
 }
 
 }  // namespace
@@ -83,9 +98,7 @@ void* allocate_raw(std::size_t bytes) { return allocate(bytes, true); }
 
 void free_raw(void* data) {
   if (data == nullptr) return;
-  char* block = static_cast<char*>(data) - kHeader;
-  std::size_t size = 0;
-  std::memcpy(&size, block, sizeof size);
+  const auto [block, size] = block_of(data);
   Heap& h = heap();
   const std::scoped_lock lock(h.mutex);
   h.stats.current -= size;
@@ -101,6 +114,30 @@ std::shared_ptr<void> allocate_bytes(std::size_t bytes) { return {allocate_raw(b
 
 std::shared_ptr<void> allocate_bytes_aside(std::size_t bytes) {
   return {allocate(bytes, false), free_raw};
+}
+
+void* allocate_raster(std::size_t bytes) {
+  Heap& h = heap();
+  const std::size_t size = block_size(bytes);
+  const std::scoped_lock lock(h.mutex);
+  char* block = h.raster_bytes + size <= h.physical ? h.rasters.take(size) : nullptr;
+  if (block == nullptr) {
+    fail(ErrorKind::memory, "Can't allocate {:.1f} MiB for an image.",
+         static_cast<double>(bytes) / 0x1p20);
+  }
+  h.raster_bytes += size;
+  return data_in(block, size);
+}
+
+void free_raster(void* data) {
+  constexpr std::size_t kIdle = std::size_t{16} << 20U;
+  const auto [block, size] = block_of(data);
+  Heap& h = heap();
+  const std::scoped_lock lock(h.mutex);
+  h.raster_bytes -= size;
+  h.rasters.give_back(block, size);
+  // The next file is likely as large as this one.
+  h.rasters.trim(h.raster_bytes + std::max(kIdle, 2 * size));
 }
 
 MemoryLimit::MemoryLimit(std::size_t bytes) {
@@ -122,8 +159,8 @@ std::size_t set_machine_memory(std::size_t bytes) {
 MemoryStats memory_stats() {
   Heap& h = heap();
   const std::scoped_lock lock(h.mutex);
-  return {h.stats.current, h.stats.peak, h.arena.resident() + h.small,
-          h.arena.reserved() + h.small};
+  return {h.stats.current, h.stats.peak, h.arena.resident() + h.rasters.resident() + h.small,
+          h.arena.reserved() + h.rasters.reserved() + h.small};
 }
 
 void reset_peak_memory() {
@@ -134,6 +171,7 @@ void reset_peak_memory() {
 void release_cached_memory() {
   const std::scoped_lock lock(heap().mutex);
   heap().arena.trim(0);
+  heap().rasters.trim(0);
 }
 
 void install_allocator() {

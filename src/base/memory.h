@@ -23,6 +23,11 @@ std::shared_ptr<void> allocate_bytes(std::size_t bytes);
 // The same, free of any MemoryLimit, for a thread that has no part in the run that set it.
 std::shared_ptr<void> allocate_bytes_aside(std::size_t bytes);
 
+// For decoded files, which come and go on other threads. They have an arena of their own, and count
+// neither as in use nor against a MemoryLimit.
+void* allocate_raster(std::size_t bytes);
+void free_raster(void* data);
+
 // While it lives, an allocation that would take the memory in use past `bytes` fails, and cached
 // pages past that are handed back.
 class MemoryLimit {

@@ -18,6 +18,16 @@ std::int32_t largest(std::span<const std::int32_t> values) {
   return result;
 }
 
+PackedMask packed(Mask mask) {
+  const std::span values(mask.row(0), mask.size().pixels());
+  std::uint32_t bits = 0;
+  for (const std::int32_t value : values) bits |= static_cast<std::uint32_t>(value);
+  if (bits > UINT8_MAX) return mask;
+  Raster<std::uint8_t, 1> narrow(mask.size());
+  std::ranges::copy(values, narrow.row(0));
+  return narrow;
+}
+
 std::string advice(const std::set<std::int32_t>& strays, const Labels& labels) {
   const std::int32_t value = *strays.begin();
   if (strays.size() == 1 && value == labels.classes) {
@@ -57,9 +67,10 @@ Mask read_checked_mask(const std::string& path, const Labels& labels) {
 }
 
 Sample read_sample(const Item& item, const Labels& labels) {
-  Sample sample{read_image(item.image), read_checked_mask(item.mask, labels)};
-  const Size image = size_of(sample.image);
-  const Size mask = sample.mask.size();
+  Image pixels = read_image(item.image);
+  Mask ids = read_checked_mask(item.mask, labels);
+  const Size image = size_of(pixels);
+  const Size mask = ids.size();
   if (image != mask) {
     const bool turned = image == Size{mask.width, mask.height};
     fail(ErrorKind::shape,
@@ -68,7 +79,7 @@ Sample read_sample(const Item& item, const Labels& labels) {
          turned ? "Photos are turned upright by their EXIF tag; save the mask upright too."
                 : "A mask needs one value for each pixel of its image.");
   }
-  return sample;
+  return {std::move(pixels), packed(std::move(ids))};
 }
 
 }  // namespace lt::data

@@ -14,6 +14,8 @@ struct Labels {
   std::int64_t classes = 0;  // 0 where no codes were given: then any value passes
   std::vector<std::int64_t> void_ids;
   std::optional<std::int64_t> padding_id;
+
+  bool operator==(const Labels&) const = default;
 };
 
 struct Item {
@@ -23,7 +25,7 @@ struct Item {
 
 struct Sample {
   Image image;
-  Mask mask;
+  PackedMask mask;
 };
 
 // Looks at every pixel, so that a stray value is found whether or not resampling lands on it.

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "data/resample.h"
+#include "data/sample_cache.h"
 
 namespace lt::data {
 namespace {
@@ -108,13 +109,14 @@ void Epoch::work(Worker& worker) {
 }
 
 Size Epoch::load(Slot& slot, std::size_t sample) {
-  const auto [image, mask] = read_sample(plan_.items[order_[slot.first + sample]], plan_.labels);
+  const auto decoded = cached_sample(plan_.items[order_[slot.first + sample]], plan_.labels);
+  const auto& [image, mask] = *decoded;
   const Transforms& transforms = plan_.transforms;
   const RandomStream random = RandomStream(plan_.key)
                                   .child(kAugmentationStream)
                                   .child(slot.first + (transforms.augmentation.batch ? 0 : sample));
-  const View view = plan_.augment ? training_view(transforms, mask.size(), random)
-                                  : validation_view(transforms, mask.size());
+  const View view = plan_.augment ? training_view(transforms, size_of(image), random)
+                                  : validation_view(transforms, size_of(image));
   const Size size = view.geometry.output;
   Batch& batch = slot.batch;
   {

@@ -35,11 +35,12 @@ class Raster {
 
   explicit Raster(Size size)
       : size_(size),
-        values_(static_cast<T*>(allocate_raw((size.pixels() + kSlack) * Samples * sizeof(T)))) {
+        values_(static_cast<T*>(allocate_raster((size.pixels() + kSlack) * Samples * sizeof(T)))) {
     std::fill_n(row(size.height), kSlack * Samples, T{});
   }
 
   [[nodiscard]] Size size() const { return size_; }
+  [[nodiscard]] std::size_t bytes() const { return size_.pixels() * Samples * sizeof(T); }
   [[nodiscard]] T* row(int y) { return values_.get() + offset(y, 0); }
   [[nodiscard]] const T* row(int y) const { return at(y, 0); }
   [[nodiscard]] T* at(int y, int x) { return values_.get() + offset(y, x); }
@@ -51,7 +52,7 @@ class Raster {
   }
 
   struct Free {
-    void operator()(T* values) const { free_raw(values); }
+    void operator()(T* values) const { free_raster(values); }
   };
 
   Size size_;
@@ -65,6 +66,8 @@ template <typename T>
 using Rgbx = Raster<T, 4>;
 using Image = std::variant<Rgbx<std::uint8_t>, Rgbx<std::uint16_t>>;
 using Mask = Raster<std::int32_t, 1>;
+// A mask in the narrowest type that holds its ids.
+using PackedMask = std::variant<Raster<std::uint8_t, 1>, Mask>;
 
 inline Size size_of(const Image& image) {
   return std::visit([](const auto& raster) { return raster.size(); }, image);

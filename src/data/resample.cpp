@@ -287,14 +287,9 @@ void resample_colours(const Rgbx<T>& image, const Geometry& geometry, float* out
   }
 }
 
-}  // namespace
-
-void resample(const Image& image, const Geometry& geometry, float* out) {
-  std::visit([&](const auto& raster) { resample_colours(raster, geometry, out); }, image);
-}
-
-void resample(const Mask& mask, const Geometry& geometry, std::optional<std::int64_t> void_id,
-              std::int64_t* out) {
+template <typename T>
+void resample_ids(const Raster<T, 1>& mask, const Geometry& geometry,
+                  std::optional<std::int64_t> void_id, std::int64_t* out) {
   // Many scales put centres on the line between two pixels. Rounding must not choose the side.
   constexpr float kTieBreak = 1 + 0x1p-22F;
   const Origin first_void = void_id ? Origin::border : Origin::zeros;
@@ -312,6 +307,17 @@ void resample(const Mask& mask, const Geometry& geometry, std::optional<std::int
       remaining -= kLanes;
     }
   }
+}
+
+}  // namespace
+
+void resample(const Image& image, const Geometry& geometry, float* out) {
+  std::visit([&](const auto& raster) { resample_colours(raster, geometry, out); }, image);
+}
+
+void resample(const PackedMask& mask, const Geometry& geometry, std::optional<std::int64_t> void_id,
+              std::int64_t* out) {
+  std::visit([&](const auto& raster) { resample_ids(raster, geometry, void_id, out); }, mask);
 }
 
 }  // namespace lt::data

@@ -129,7 +129,7 @@ Value call(std::string_view name, Values inputs, Attrs attrs) {
 }
 
 Splits splits_of(const Node& node) {
-  return node.op->batch != nullptr ? node.op->batch(node) : node.splits;
+  return node.op->batch != nullptr && node.splits.empty() ? node.op->batch(node) : node.splits;
 }
 
 bool set_grad_enabled(bool enabled) { return std::exchange(recording, enabled); }

@@ -7,6 +7,7 @@
 #include "ops/merge.h"
 #include "ops/rules.h"
 #include "ops/run.h"
+#include "ops/tail.h"
 
 namespace lt {
 namespace {
@@ -23,6 +24,15 @@ class ChannelMatrix {
 
   [[nodiscard]] std::int64_t channels() const { return std::ssize(centre_); }
   [[nodiscard]] std::int64_t rows() const { return x_.numel() / channels(); }
+
+  // Adds the mean of some evenly spread rows to `mean`.
+  void estimate_mean(double* mean) const {
+    const std::int64_t count = std::min<std::int64_t>(rows(), 32);
+    for (std::int64_t i = 0; i < count; ++i) {
+      const T* row = x_.const_data_ptr<T>() + (2 * i + 1) * rows() / (2 * count) * channels();
+      for (std::int64_t c = 0; c < channels(); ++c) mean[c] += row[c] / static_cast<double>(count);
+    }
+  }
 
   cpu::Channels<T> around(const double* centre) {
     for (std::int64_t c = 0; c < channels(); ++c) centre_[c] = static_cast<T>(centre[c]);
@@ -84,14 +94,19 @@ Tensor moments(const Run& r) {
     auto* out = result.mutable_data_ptr<double>();
     double* mean = out + kMean * n;
     std::vector<double> sums(2 * n);
-    // The first pass finds the mean, and the second measures around it.
-    for (int pass = 0; pass < 2; ++pass) {
+    // Sums around a point near the mean lose no precision. A few rows usually give such a point,
+    // and otherwise the first pass does.
+    x.estimate_mean(mean);
+    bool near = false;
+    for (int pass = 0; pass < 2 && !near; ++pass) {
       x.around(mean).centred_sums(sums.data());
+      near = true;
       for (std::int64_t c = 0; c < n; ++c) {
         const double offset = sums[c] / count;
         out[kCount * n + c] = count;
         mean[c] = static_cast<T>(mean[c]) + offset;
         out[kVariance * n + c] = std::max(sums[n + c] / count - offset * offset, 0.0);
+        near = near && offset * offset <= out[kVariance * n + c];
       }
     }
     return result;
@@ -124,8 +139,9 @@ Tensor batch_norm(const Run& r) {
       scale.push_back(static_cast<T>(weight[0][c] * inverse_std(r, moments, c)));
       shift.push_back(static_cast<T>(bias[0][c]));
     }
+    const TailOperands<T> tail(r, std::move(scale), std::move(shift));
     const Tensor out = ChannelMatrix<T>::output(r, may_overwrite, x.tensor());
-    x.around(moments[kMean]).affine(scale.data(), shift.data(), out.mutable_data_ptr<T>());
+    x.around(moments[kMean]).finish(tail.view(), out.mutable_data_ptr<T>());
     return out.movedim(-1, 1).to(r.options());
   });
 }
@@ -198,9 +214,21 @@ Tensor running_statistic(const Run& r) {
   return r[0].lerp(seen.to(r.options()), r.attrs.real("momentum"));
 }
 
-Value fixed_moments(Call& c) {
-  cast_all(c.inputs, DType::float64);
-  return call("stack", {c.inputs[0], c.inputs[0], c.inputs[1]}, {{"dim", 0}});
+Spec fixed_moments_shape(Call& c) {
+  c.name = "batch_norm";
+  if (c[0].rank() != 1) {
+    c.refuse(ErrorKind::shape, "`running_mean` must have one axis, but its shape is {}.",
+             text_of(c[0].shape));
+  }
+  c.expect_shape(1, "running_var", c[0].shape);
+  return {{3, c[0].shape[0]}, DType::float64};
+}
+
+Tensor fixed_moments(const Run& r) {
+  Tensor moments = at::empty(r.shape, r.options()).zero_();
+  moments[kMean].copy_(r[0]);
+  moments[kVariance].copy_(r[1]);
+  return moments;
 }
 
 // Half precision is widened, on the way in and on the way out.
@@ -224,7 +252,11 @@ const Registration kOps = {
      .cost = kReduces,
      .differentiable = false},
     // From a mean and a variance. Their count is never read.
-    {.name = "fixed_moments", .compose = fixed_moments},
+    {.name = "fixed_moments",
+     .shape = fixed_moments_shape,
+     .run = fixed_moments,
+     .cost = kLean,
+     .differentiable = false},
     {.name = "running_statistic",
      .shape =
          [](Call& c) {

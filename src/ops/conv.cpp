@@ -6,9 +6,11 @@
 #include <algorithm>
 
 #include "base/threads.h"
+#include "kernels/cpu/direct.h"
 #include "kernels/cpu/winograd.h"
 #include "ops/rules.h"
 #include "ops/run.h"
+#include "ops/tail.h"
 
 namespace lt {
 namespace {
@@ -89,6 +91,22 @@ std::optional<cpu::Conv3x3> as_winograd(const Node& node, at::IntArrayRef x,
   return conv.pays() ? std::optional(conv) : std::nullopt;
 }
 
+// The same, for the weight's gradient by our plain kernel.
+std::optional<cpu::DirectConv> as_direct(const Node& node, at::IntArrayRef x,
+                                         at::IntArrayRef weight) {
+  const Geometry g(node.attrs);
+  if (g.transposed || g.groups != 1 || g.dilation != Shape{1, 1} ||
+      node.spec.dtype != DType::float32 || node.spec.device != Device::cpu) {
+    return std::nullopt;
+  }
+  const cpu::DirectConv conv{x[0],
+                             x[1],
+                             weight[0],
+                             {x[2], weight[2], g.stride[0], g.padding[0]},
+                             {x[3], weight[3], g.stride[1], g.padding[1]}};
+  return conv.pays() ? std::optional(conv) : std::nullopt;
+}
+
 Tensor empty_result(const Run& r) {
   return at::empty(r.shape, r.options(), at::MemoryFormat::ChannelsLast);
 }
@@ -104,11 +122,12 @@ class Floats {
 };
 
 Tensor conv(const Run& r) {
+  const auto bias = own_inputs(r.node) > 2 ? r.optional(2) : std::nullopt;
   const auto fast = as_winograd(r.node, r[0].sizes(), r[1].sizes());
-  if (!fast) return convolve(r[0], r[1], r.optional(2), Geometry(r.attrs));
+  if (!fast) return finished(r, convolve(r[0], r[1], bias, Geometry(r.attrs)));
   Tensor y = empty_result(r);
-  fast->forward(Floats(r[0]).data(), Floats(r[1]).data(),
-                r.inputs.size() > 2 ? Floats(r[2]).data() : nullptr, y.mutable_data_ptr<float>());
+  fast->forward(Floats(r[0]).data(), Floats(r[1]).data(), TailOperands<float>(r, bias).view(),
+                y.mutable_data_ptr<float>());
   return y;
 }
 
@@ -116,7 +135,8 @@ Tensor conv(const Run& r) {
 Tensor conv_input_grad(const Run& r) {
   if (const auto fast = as_winograd(r.node, r.shape, r[1].sizes())) {
     Tensor grad = empty_result(r);
-    fast->input_grad(Floats(r[0]).data(), Floats(r[1]).data(), grad.mutable_data_ptr<float>());
+    fast->input_grad(Floats(r[0]).data(), Floats(r[1]).data(),
+                     TailOperands<float>(r, std::nullopt).view(), grad.mutable_data_ptr<float>());
     return grad;
   }
   Geometry g(r.attrs);
@@ -126,13 +146,18 @@ Tensor conv_input_grad(const Run& r) {
     const std::int64_t covered = (r[0].size(axis) - 1) * g.stride[i] + g.reach(i, r[1].size(axis));
     g.output_padding[i] = g.transposed ? r.shape[axis] - 1 - covered : 0;
   }
-  return convolve(r[0], r[1], std::nullopt, g);
+  return finished(r, convolve(r[0], r[1], std::nullopt, g));
 }
 
 Tensor conv_weight_grad(const Run& r) {
   if (const auto fast = as_winograd(r.node, r[1].sizes(), r[2].sizes())) {
     Tensor grad = empty_result(r);
     fast->weight_grad(Floats(r[0]).data(), Floats(r[1]).data(), grad.mutable_data_ptr<float>());
+    return grad;
+  }
+  if (const auto direct = as_direct(r.node, r[1].sizes(), r[2].sizes())) {
+    Tensor grad = empty_result(r);
+    direct->weight_grad(Floats(r[0]).data(), Floats(r[1]).data(), grad.mutable_data_ptr<float>());
     return grad;
   }
   const Geometry g(r.attrs);
@@ -187,7 +212,11 @@ std::int64_t conv_scratch(const Chunk& chunk) {
   const Shape& x = kPass == kForward ? first : other;
   const auto fast = as_winograd(chunk.node, x, w);
   if (fast) return chunk.layout_bytes() + fast->scratch_bytes(kPass);
-  return library_scratch(chunk, x, w, kPass == kForward ? other : first,
+  if (const auto direct = kPass == kWeightGrad ? as_direct(chunk.node, x, w) : std::nullopt) {
+    return chunk.layout_bytes() + direct->scratch_bytes();
+  }
+  return tail_scratch(chunk) +
+         library_scratch(chunk, x, w, kPass == kForward ? other : first,
                          kPass == (chunk.node.attrs.flag("transposed") ? kForward : kInputGrad));
 }
 

@@ -1,8 +1,12 @@
 // Reductions. Each keeps its reduced axes, with length 1; "reduce" is the way in for users.
+#include <ATen/ops/empty.h>
+
 #include <algorithm>
 #include <numeric>
 
 #include "base/threads.h"
+#include "kernels/cpu/argmax.h"
+#include "kernels/cpu/channels.h"
 #include "ops/rules.h"
 #include "ops/run.h"
 
@@ -105,6 +109,48 @@ Value reduce(Call& c) {
   return c.attrs.flag("keepdim") ? result : call("squeeze", {result}, {{"dims", dims}});
 }
 
+// Whether `x` is a batch of images that our own kernels could read.
+bool is_images(const Tensor& x) {
+  return x.dim() == 4 && x.numel() > 0 && x.is_cpu() && !x.requires_grad() &&
+         (x.scalar_type() == at::kFloat || x.scalar_type() == at::kDouble);
+}
+
+Tensor sum(const Run& r) {
+  const Tensor& x = r[0];
+  const Shape dims = dims_of(r);
+  if (!is_images(x) || dims != Shape{0, 2, 3} || !x.is_contiguous(at::MemoryFormat::ChannelsLast)) {
+    return x.sum(dims, true);
+  }
+  // The gradient of a convolution's bias.
+  return with_real_type(x, [&]<typename T>(T) {
+    const std::int64_t channels = x.size(1);
+    const std::vector<T> zeros(channels);
+    std::vector<double> sums(2 * channels);
+    cpu::Channels<T>{x.numel() / channels, channels, x.const_data_ptr<T>(), zeros.data()}
+        .centred_sums(sums.data());
+    Tensor result = at::empty({1, channels, 1, 1}, x.options());
+    std::copy_n(sums.begin(), channels, result.mutable_data_ptr<T>());
+    return result;
+  });
+}
+
+Tensor argmax(const Run& r) {
+  const Tensor x = r[0].detach();
+  const std::int64_t dim = dims_of(r).at(0);
+  const bool classes_last = x.is_contiguous(at::MemoryFormat::ChannelsLast);
+  // max() with its indices is several times faster than argmax() across a middle axis.
+  if (!is_images(x) || dim != 1 || !(classes_last || x.is_contiguous())) {
+    return std::get<1>(x.max(dim, true));
+  }
+  return with_real_type(x, [&]<typename T>(T) {
+    Tensor classes = at::empty({x.size(0), 1, x.size(2), x.size(3)}, r.options());
+    cpu::argmax<T>(
+        {x.const_data_ptr<T>(), x.size(0), x.size(1), x.size(2) * x.size(3), classes_last},
+        classes.mutable_data_ptr<std::int64_t>());
+    return classes;
+  });
+}
+
 Tensor product(const Run& r) {
   Tensor x = r[0];
   for (const std::int64_t dim : dims_of(r)) x = x.prod(dim, true);
@@ -137,7 +183,7 @@ const Registration kOps = {
          [](Backward& b) {
            return b.kernel("sum_grad", b[0]->spec.ragged() ? std::vector{0} : std::vector<int>{});
          },
-     .run = [](const Run& r) { return r[0].sum(dims_of(r), true); },
+     .run = sum,
      .cost = {.scratch = sum_scratch},
      .ragged = true},
     {.name = "sum_grad", .run = sum_grad, .cost = kView, .ragged = true},
@@ -184,11 +230,10 @@ const Registration kOps = {
      .run = [](const Run& r) { return r[0].logsumexp(dims_of(r), true); },
      .cost = {.scratch = [](const Chunk& c) { return c.inputs_bytes() + 3 * c.output_bytes(); }},
      .ragged = true},
-    // max() with its indices is several times faster than argmax() across a middle axis.
     {.name = "argmax",
      .shape = position,
      .batch = across_kept_axes,
-     .run = [](const Run& r) { return std::get<1>(r[0].max(dims_of(r).at(0), true)); },
+     .run = argmax,
      .cost = kSecondResult,
      .ragged = true},
     {.name = "argmin",

@@ -3,6 +3,7 @@
 #include <ATen/ops/empty_like.h>
 #include <ATen/ops/zeros.h>
 
+#include "kernels/cpu/argmax.h"
 #include "kernels/cpu/confusion.h"
 #include "kernels/cpu/cross_entropy.h"
 #include "ops/rules.h"
@@ -21,7 +22,7 @@ struct Scored {
       : classes_last(input.movedim(1, -1).is_contiguous()),
         scores((classes_last ? input : input.contiguous()).to(kTorchType<T>)),
         target(ids.contiguous()),
-        labels(input.size(1), attrs.integers("void")) {}
+        labels(input.size(1), attrs.has("void") ? attrs.integers("void") : Shape()) {}
 
   [[nodiscard]] Scores<const T> view() const {
     const std::int64_t samples = scores.size(0);
@@ -146,6 +147,16 @@ Tensor confusion(const Run& r) {
   });
 }
 
+// From scores, a target and a mask. Only runtime/rewrite.h builds it.
+Tensor masked_hits(const Run& r) {
+  return with_real_type(r[0], [&]<typename T>(T) {
+    const Scored<T> in(r[0], r[1], r.attrs);
+    const Tensor mask = r[2].contiguous();
+    const std::int64_t hits = cpu::masked_hits(in.view(), in.ids(), mask.const_data_ptr<bool>());
+    return at::empty({1}, at::kLong).fill_(hits).to(r.options());
+  });
+}
+
 // Copies of what is not dense, and half precision widened.
 std::int64_t scores_scratch(const Chunk& chunk) {
   const Node& node = chunk.node;
@@ -180,6 +191,12 @@ const Registration kOps = {
          },
      .batch = [](const Node& node) { return across_other_axes(node, {}); },
      .run = pixel_weights,
+     .cost = kOnScores,
+     .differentiable = false},
+    {.name = "masked_hits",
+     .shape = [](Call& c) { return Spec{{1}, c.attrs.dtype()}; },
+     .batch = [](const Node&) { return Splits{{.inputs = {0, 0, 0}}}; },
+     .run = masked_hits,
      .cost = kOnScores,
      .differentiable = false},
     {.name = "confusion",

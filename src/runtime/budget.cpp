@@ -5,8 +5,10 @@
 #include "base/machine.h"
 #include "base/memory.h"
 #include "graph/op.h"
+#include "ops/tail.h"
 #include "runtime/embedder.h"
 #include "runtime/executor.h"
+#include "runtime/plan_cache.h"
 #include "runtime/planner.h"
 
 namespace lt {
@@ -63,6 +65,12 @@ std::string cause_of(const Program& program, const Plan& plan, std::int64_t held
                      describe(*step.node), how, size_text(held));
 }
 
+// It has to fit, and the room must not have grown to allow a much better one.
+bool still_suits(const CachedPlan& cached, const Plan& whole, std::int64_t budget) {
+  const std::int64_t room = budget - held_bytes();
+  return cached.plan.peak() <= room && room < std::min(whole.peak(), cached.room + cached.room / 8);
+}
+
 // `margin` is room to leave unused, where the predictions have proved too low.
 BudgetedPlan plan_for(Program& program, const Wishes& wished, std::int64_t budget,
                       std::int64_t margin) {
@@ -72,19 +80,34 @@ BudgetedPlan plan_for(Program& program, const Wishes& wished, std::int64_t budge
   if (held_bytes() + margin + whole.peak() <= budget)
     return {std::move(whole), budget, held_bytes()};
 
-  embedder().collect_garbage();
+  program.find_cuts();
+  PlanKey key = key_of(program, budget);
+  std::optional<CachedPlan> cached = margin == 0 ? find_plan(key) : std::nullopt;
+  if (cached) {
+    keep(program, wished.steps, cached->keeps_wishes);
+    measure_again(program, cached->plan);
+    embedder().collect_garbage(false);
+    if (still_suits(*cached, whole, budget)) return {std::move(cached->plan), budget, held_bytes()};
+  }
+  embedder().collect_garbage(true);
   const std::int64_t held = held_bytes();
+  if (cached && still_suits(*cached, whole, budget)) return {std::move(cached->plan), budget, held};
+
   const std::int64_t room = budget - held - margin;
+  keep(program, wished.steps, true);
   if (whole.peak() <= room) return {std::move(whole), budget, held};
 
-  program.find_cuts();
+  const auto remembered = [&](Plan plan, bool keeps_wishes) {
+    remember_plan(std::move(key), {plan, keeps_wishes, budget - held});
+    return BudgetedPlan{std::move(plan), budget, held};
+  };
   const auto wished_bytes = static_cast<double>(bytes_of(program, wished.steps));
   if (!wished.steps.empty() && wished_bytes <= wished.share * static_cast<double>(room)) {
-    if (auto plan = Planner(program).within(room)) return {std::move(*plan), budget, held};
+    if (auto plan = Planner(program).within(room)) return remembered(std::move(*plan), true);
   }
   keep(program, wished.steps, false);
   Planner planner(program);
-  if (auto plan = planner.within(room)) return {std::move(*plan), budget, held};
+  if (auto plan = planner.within(room)) return remembered(std::move(*plan), false);
 
   auto smallest = planner.smallest_budget(budget, held + margin, unit_for(held + whole.peak()));
   fail_budget(budget, smallest.first, cause_of(program, smallest.second, held));
@@ -109,6 +132,7 @@ std::vector<Buffer> run_within_budget(Program& program, const Wishes& wished) {
   const std::int64_t budget = memory_budget();
   for (std::int64_t margin = 0;;) {
     const BudgetedPlan chosen = plan_for(program, wished, budget, margin);
+    embedder().limit_caches(budget - chosen.held - chosen.plan.peak() - margin);
     try {
       const MemoryLimit limit(budget);
       return execute(program, chosen.plan);
@@ -125,8 +149,9 @@ std::int64_t retry_count() { return retries; }
 
 std::string describe(const Node& node) {
   const bool replays = node.op->name == "replay";
-  return fmt::format("{}{} {}", replays ? node.forward->name : node.op->name,
-                     replays ? "_grad" : "", text_of(node.spec.shape));
+  const std::string name =
+      replays ? fmt::format("{}_grad", node.forward->name) : std::string(node.op->name);
+  return fmt::format("{}{} {}", name, tail_text(node), text_of(node.spec.shape));
 }
 
 void fail_budget(std::int64_t budget, std::int64_t needed, const std::string& cause) {

@@ -4,7 +4,9 @@
 
 #include "graph/autograd.h"
 #include "graph/op.h"
+#include "runtime/embedder.h"
 #include "runtime/host.h"
+#include "runtime/rewrite.h"
 
 namespace lt {
 namespace {
@@ -19,9 +21,9 @@ bool is_summary(const Node& node) {
          !std::ranges::all_of(node.inputs, [](const Value& input) { return is_small(*input); });
 }
 
-// Marks the results that must be kept beside the roots, and returns those that are only worth
-// keeping. Nodes from the serial `first_gradient` on belong to a backward pass.
-Wishes choose_kept(Program& program, std::optional<std::uint64_t> first_gradient) {
+// Marks the results that must be kept beside the roots, and those that are only worth keeping.
+// Nodes from the serial `first_gradient` on belong to a backward pass.
+void choose_kept(Program& program, std::optional<std::uint64_t> first_gradient) {
   std::vector<bool> worth(program.steps.size());
   for (std::size_t i = 0; i < worth.size(); ++i) {
     Step& step = program.steps[i];
@@ -36,10 +38,23 @@ Wishes choose_kept(Program& program, std::optional<std::uint64_t> first_gradient
       if (program.steps[input].node->computed) worth[input] = true;
     }
   }
+  for (std::size_t i = 0; i < worth.size(); ++i) {
+    Step& step = program.steps[i];
+    step.wished = worth[i] && !step.kept && !step.given();
+  }
+}
+
+// Makes the program ready for the planner.
+Wishes prepare(Program& program, std::optional<std::uint64_t> first_gradient) {
+  choose_kept(program, first_gradient);
+  if (embedder().fuses()) {
+    if (fuse_accuracy(program)) program.prune();
+    if (fuse_tails(program)) program.prune();
+  }
   // A backward pass has better uses for the room.
   Wishes wished{.steps = {}, .share = first_gradient ? 1.0 / 16 : 1.0 / 2};
-  for (int i = 0; i < std::ssize(worth); ++i) {
-    if (worth[i] && !program.steps[i].kept && !program.steps[i].given()) wished.steps.push_back(i);
+  for (int i = 0; i < std::ssize(program.steps); ++i) {
+    if (program.steps[i].wished) wished.steps.push_back(i);
   }
   return wished;
 }
@@ -47,11 +62,11 @@ Wishes choose_kept(Program& program, std::optional<std::uint64_t> first_gradient
 void run(const Values& roots, std::optional<std::uint64_t> first_gradient) {
   if (std::ranges::none_of(roots, [](const Value& root) { return is_pending(*root); })) return;
   Program program(roots);
-  std::vector<Buffer> results = run_within_budget(program, choose_kept(program, first_gradient));
+  std::vector<Buffer> results = run_within_budget(program, prepare(program, first_gradient));
+  for (const Value& node : program.built) node->computed = true;
   for (std::size_t i = 0; i < results.size(); ++i) {
-    Node& node = *program.steps[i].node;
-    node.computed = true;
     if (!results[i]) continue;
+    Node& node = *program.targets[i];
     node.value = std::move(results[i]);
     if (!node.passes_gradient()) node.inputs.clear();
   }
@@ -137,7 +152,7 @@ Preview preview(const Value& root, bool is_backward) {
   const auto first_gradient = is_backward ? std::optional(next_serial()) : std::nullopt;
   Program program(is_backward ? backward_roots(differentiate(root, nullptr, false), root)
                               : Values{root});
-  BudgetedPlan chosen = plan_within_budget(program, choose_kept(program, first_gradient));
+  BudgetedPlan chosen = plan_within_budget(program, prepare(program, first_gradient));
   program.find_cuts();
   return {std::move(program), std::move(chosen)};
 }

@@ -45,7 +45,8 @@ bool make_room(const std::vector<AdamwSlot>& slots, std::int64_t budget, void (*
   const auto needed = [&](bool overwrite) {
     return static_cast<std::int64_t>(memory_stats().current) + bytes_needed(slots, overwrite);
   };
-  for (const auto relieve : {embedder().collect_garbage, settle}) {
+  void (*const collect)() = [] { embedder().collect_garbage(true); };
+  for (const auto relieve : {collect, settle}) {
     if (needed(false) <= budget) return false;
     relieve();
   }

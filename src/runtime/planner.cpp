@@ -24,10 +24,18 @@ void measure(Footprint& footprint, Pass& pass, std::int64_t stored) {
 
 }  // namespace
 
+void measure_again(const Program& program, Plan& plan) {
+  Footprint footprint(program);
+  std::int64_t stored = 0;
+  for (Pass& pass : plan.passes) {
+    measure(footprint, pass, stored);
+    stored += footprint.growth(pass);
+  }
+}
+
 Plan measured_whole_plan(const Program& program) {
   Plan plan = whole_plan(program);
-  Footprint footprint(program);
-  measure(footprint, plan.passes[0], 0);
+  measure_again(program, plan);
   return plan;
 }
 

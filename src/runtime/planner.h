@@ -27,6 +27,9 @@ class Planner {
   Plan whole_;
 };
 
+// Predicts the peaks of a plan that was made for a program of the same form.
+void measure_again(const Program& program, Plan& plan);
+
 // The whole plan, with its predicted peak. The program must have its layouts.
 Plan measured_whole_plan(const Program& program);
 

@@ -52,8 +52,9 @@ void follow_consumers(Program& program) {
 
 }  // namespace
 
-Program::Program(const Values& roots) {
-  const Values nodes = collect(roots, [](const Node& node) { return !node.value; });
+Program::Program(const Values& roots)
+    : built(collect(roots, [](const Node& node) { return !node.value; })), targets(built) {
+  const Values& nodes = built;
   const auto position = [&](const Value& node) {
     const auto serial = [](const Value& other) { return other->serial; };
     return static_cast<int>(std::ranges::lower_bound(nodes, node->serial, {}, serial) -
@@ -66,6 +67,26 @@ Program::Program(const Values& roots) {
     for (const Value& input : node->inputs) step.inputs.push_back(position(input));
   }
   for (const Value& root : roots) steps[position(root)].kept = !root->value;
+}
+
+void Program::prune() {
+  std::vector<bool> needed(steps.size());
+  for (std::size_t i = steps.size(); i-- > 0;) {
+    if (!needed[i] && !steps[i].kept && !steps[i].wished) continue;
+    needed[i] = true;
+    for (const int input : steps[i].inputs) needed[input] = true;
+  }
+  std::vector<int> moved_to(steps.size());
+  int count = 0;
+  for (int i = 0; i < std::ssize(steps); ++i) {
+    if (!needed[i]) continue;
+    for (int& input : steps[i].inputs) input = moved_to[input];
+    std::swap(steps[count], steps[i]);
+    std::swap(targets[count], targets[i]);
+    moved_to[i] = count++;
+  }
+  steps.resize(count);
+  targets.resize(count);
 }
 
 void Program::find_cuts() {

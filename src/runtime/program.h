@@ -14,6 +14,7 @@ struct Step {
   Value node;
   std::vector<int> inputs;  // earlier steps; none if the node already has its value
   bool kept = false;        // the result outlives the run
+  bool wished = false;      // and this one is worth keeping, if there is room
   bool channels_last = false;
   std::optional<Cut> cut{};
 
@@ -26,6 +27,8 @@ struct Step {
 struct Program {
   explicit Program(const Values& roots);
 
+  // Removes the steps that no kept or wished step needs.
+  void prune();
   // Decides how each step would be cut, if the batch has to be split.
   void find_cuts();
   // Works out which results will have the channels last, and so need no copy for a convolution.
@@ -37,6 +40,9 @@ struct Program {
   [[nodiscard]] bool blocks(const Step& step) const;
 
   std::vector<Step> steps;
+  // The nodes of the graph as it was built, and for each step the one whose value it gives. A
+  // rewrite puts a node of its own in a step.
+  Values built, targets;
 };
 
 }  // namespace lt

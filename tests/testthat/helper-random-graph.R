@@ -53,7 +53,7 @@ random_step <- function(graph) {
     return(reduced("mean", x, which.max(shape) - 1L, TRUE))
   }
   if (length(shape) > 2L && coin(0.45)) {
-    maker <- if (coin(0.3)) layer_makers$batch_norm else one_of(layer_makers)
+    maker <- one_of(if (coin(0.4)) layer_makers[c("batch_norm", "residual")] else layer_makers)
     return(maker(graph, x, length(shape) - 2L, shape[[2]]))
   }
   one_of(if (coin(0.4)) elementwise_makers else axis_makers)(graph, x)

@@ -284,6 +284,17 @@ layer_makers <- list(
     }
     same_name(name, x, w, bias, each(sample.int(2L, 1L)), each(1), each(1), groups)
   },
+  # What the rewrites fuse.
+  residual = function(graph, x, axes, channels) {
+    convolved <- function(x) {
+      w <- weight(graph, c(channels, channels, rep(3, axes)), 0.3)
+      ones <- rep(1, axes)
+      same_name(paste0("conv", axes, "d"), x, w, if (coin()) weight(graph, channels), ones, ones)
+    }
+    y <- convolved(if (coin()) same_name("relu", convolved(x)) else x)
+    if (coin()) y <- layer_makers$batch_norm(graph, y, axes, channels)
+    same_name("relu", if (coin()) plus(y, x) else y)
+  },
   conv_transpose = function(graph, x, axes, channels) {
     w <- weight(graph, c(channels, 2, rep(2, axes)), 0.3)
     same_name(

@@ -190,3 +190,34 @@ test_that("free memory follows the system and the limits of any group above the 
   budget <- native_memory_budget()
   expect_identical(budget %% 2^(floor(log2(budget)) - 3), 0)
 })
+
+test_that("a loop's plan is reused while it fits, and made anew when it does not", {
+  model <- Sequential(Conv2d(4, 8, 3), BatchNorm2d(8), ReLU(), Conv2d(8, 2, 3))$double()
+  evaluate_weights(model)
+  x <- random_batch(32, 4, 24, 24)
+  new_loss <- function() {
+    model$zero_grad()
+    mean(model(x)^2)
+  }
+  budget <- share_of_whole(new_loss(), 0.5)
+  gradient <- function(budget) {
+    loss <- new_loss()
+    reset_peak_memory()
+    with_memory_budget(budget, loss$backward())
+    expect_lte(memory_stats()$peak, budget)
+    as.double(parameters(model)[[1]]$grad)
+  }
+  chunks <- function() with_memory_budget(budget, memory_plan(new_loss()))$regions$chunk
+  whole <- gradient(Inf)
+  retries <- native_memory_stats()[[3]]
+  first <- gradient(budget)
+  expect_identical(gradient(budget), first)
+  roomy <- chunks()
+  ballast <- lt_randn((budget - memory_stats()$current) %/% 8)$eval()
+  expect_close(gradient(budget), whole, 1e-10)
+  expect_false(identical(chunks(), roomy))
+  rm(ballast)
+  gc()
+  expect_identical(chunks(), roomy)
+  expect_identical(native_memory_stats()[[3]], retries)
+})

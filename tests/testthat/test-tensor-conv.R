@@ -49,3 +49,20 @@ test_that("a NaN does not vanish, and the option turns Winograd's algorithm off"
     expect_true(all(fast[plain]))
   }
 })
+
+test_that("the weight's gradient is within 1e-5 of float64 at any kernel, stride and padding", {
+  set.seed(1)
+  for (i in 1:25) {
+    kernel <- sample(c(1, 2, 4, 7), 2, TRUE)
+    settings <- list(stride = sample(3, 2, TRUE), padding = sample(0:4, 2, TRUE))
+    x <- lt_randn(c(sample(2:4, 1), sample(c(3, 16:20, 70), 1), sample(30:40, 2)))
+    weight <- lt_randn(c(sample(c(4:13, 65), 1), x$shape[[2]], kernel))
+    grads <- lapply(c("float32", "float64"), function(dtype) {
+      w <- tensor(weight, dtype, requires_grad = TRUE)
+      y <- do.call(lt_conv2d, c(list(x$to(dtype), w), settings))
+      y$backward(sin(tensor(array(seq_len(length(y)), y$shape), "float64")))
+      as.double(w$grad)
+    })
+    expect_lt(relative_error(grads[[1]], grads[[2]]), 1e-5)
+  }
+})

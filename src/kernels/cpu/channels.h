@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "kernels/cpu/tail.h"
+
 // The arithmetic of batch norm, on row-major matrices with one column for each channel. The sums do
 // not depend on the number of threads.
 namespace lt::cpu {
@@ -17,8 +19,8 @@ struct Channels {
   // Writes the sums of g, then those of g * d.
   void grad_sums(const T* g, double* sums) const;
 
-  // out = d * scale + shift. `out` may be x.
-  void affine(const T* scale, const T* shift, T* out) const;
+  // Takes d through a tail that has a scale and a shift. `out` may be x.
+  void finish(const Tail<T>& tail, T* out) const;
   // out = g * g_scale + d * scale + shift. `out` may be g.
   void affine_with(const T* g, const T* g_scale, const T* scale, const T* shift, T* out) const;
 };

@@ -1,11 +1,28 @@
 #include "kernels/cpu/cross_entropy.h"
 
 #include <array>
+#include <numbers>
 
 #include "kernels/cpu/score_blocks.h"
 
 namespace lt::cpu {
 namespace {
+
+// log(x) for a finite x of at least 1, or NaN, in a form that vectorises.
+float log_of(float x) {
+  constexpr std::int32_t kRootOfHalf = 0x3f3504f3;
+  const auto bits = std::bit_cast<std::int32_t>(x) & 0x7fffffff;
+  const std::int32_t exponent = (bits - kRootOfHalf) >> 23;
+  const auto mantissa = std::bit_cast<float>(bits - (exponent << 23));
+  // log(m) is 2 atanh(s), and s is at most 0.172.
+  const float s = (mantissa - 1) / (mantissa + 1);
+  const float z = s * s;
+  const float series = 2 + z * (2.0F / 3 + z * (2.0F / 5 + z * (2.0F / 7 + z * (2.0F / 9))));
+  return choose(std::isnan(x), x,
+                s * series + static_cast<float>(exponent) * std::numbers::ln2_v<float>);
+}
+
+double log_of(double x) { return std::log(x); }
 
 // The softmax of a block is exp(score - top) / total.
 template <typename T>
@@ -13,9 +30,10 @@ struct Softmax {
   alignas(64) std::array<T, ScoreBlocks<T>::kMost> top;
   alignas(64) std::array<T, ScoreBlocks<T>::kMost> total;
 
-  // Calls keep(c, i, term) with each term of the totals.
-  template <typename Keep>
-  void find(const typename ScoreBlocks<const T>::Block& block, std::int64_t classes, Keep keep) {
+  // Calls keeper(c)(i, term) with each term of the totals.
+  template <typename Keeper>
+  void find(const typename ScoreBlocks<const T>::Block& block, std::int64_t classes,
+            Keeper keeper) {
     const std::int64_t size = block.size;
     std::copy_n(block.row(0), size, top.begin());
     std::fill_n(total.begin(), size, T{0});
@@ -26,11 +44,13 @@ struct Softmax {
     }
     for (std::int64_t c = 0; c < classes; ++c) {
       const T* row = block.row(c);
+      block.fetch_next(c);
+      const auto keep = keeper(c);
 #pragma omp simd
       for (std::int64_t i = 0; i < size; ++i) {
         const T term = exp_of_negative(row[i] - top[i]);
         total[i] += term;
-        keep(c, i, term);
+        keep(i, term);
       }
     }
   }
@@ -45,12 +65,13 @@ void cross_entropy(const Scores<const T>& scores, const std::int64_t* target,
     Softmax<T> softmax{};
     for (std::int64_t b = begin; b < end; ++b) {
       const auto block = blocks.read(b);
-      softmax.find(block, scores.classes, [](std::int64_t, std::int64_t, T) {});
+      softmax.find(block, scores.classes, [](std::int64_t) { return [](std::int64_t, T) {}; });
+#pragma omp simd
+      for (std::int64_t i = 0; i < block.size; ++i) softmax.total[i] = log_of(softmax.total[i]);
       for (std::int64_t i = 0; i < block.size; ++i) {
         const std::int64_t label = target[block.first + i];
-        loss[block.first + i] = labels.scored(label) ? std::log(softmax.total[i]) +
-                                                           (softmax.top[i] - block.row(label)[i])
-                                                     : T{0};
+        loss[block.first + i] =
+            labels.scored(label) ? softmax.total[i] + (softmax.top[i] - block.row(label)[i]) : T{0};
       }
     }
   });
@@ -67,8 +88,10 @@ void cross_entropy_grad(const Scores<const T>& scores, const std::int64_t* targe
       const auto out = outputs.at(b);
       const std::int64_t size = out.size;
       const T* upstream = loss_grad + out.first;
-      softmax.find(blocks.read(b), scores.classes,
-                   [out](std::int64_t c, std::int64_t i, T term) { out.row(c)[i] = term; });
+      softmax.find(blocks.read(b), scores.classes, [&](std::int64_t c) {
+        out.fetch_next(c);
+        return [row = out.row(c)](std::int64_t i, T term) { row[i] = term; };
+      });
 #pragma omp simd
       for (std::int64_t i = 0; i < size; ++i) softmax.total[i] = upstream[i] / softmax.total[i];
       for (std::int64_t c = 0; c < scores.classes; ++c) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "kernels/cpu/parts.h"
 #include "kernels/cpu/simd.h"
 
 // Explicit vectors of floats, and a matrix product built on them. Vectors are passed by reference
@@ -69,7 +70,12 @@ struct Product {
   std::int64_t a_row, a_step;  // strides along the rows and along the depth
   const float* b;
   std::int64_t b_step, b_last;  // the stride along the depth, and the offset of the last vector
-  float* out;                   // rows of kPanelWidth
+  float* out;
+  std::int64_t out_row, out_last;  // the same for the result
+  // From A and B to those of the next product, which are fetched into the cache during this one.
+  std::int64_t a_ahead = 0, b_ahead = 0;
+  // Whether to add to the result. The rows must then be a multiple of kRows.
+  bool accumulates = false;
 };
 
 template <int kLanes, int kVectors>
@@ -79,12 +85,19 @@ void multiply_panel(const Product& p) {
   const std::int64_t a_step = p.a_step;
   const std::int64_t b_step = p.b_step;
   const std::int64_t b_last = p.b_last;
+  const std::int64_t ahead_step = a_step == 1 ? kRows : a_step;
   for (std::int64_t next = 0; next < p.rows; next += kRows) {
     const std::int64_t row = std::min(next, p.rows - kRows);
-    std::array<std::array<Floats<kLanes>, kVectors>, kRows> sums{};
     const float* a = p.a + row * a_row;
     const float* b = p.b;
-    for (std::int64_t k = p.depth; k > 0; --k, a += a_step, b += b_step) {
+    const float* a_ahead = a + p.a_ahead;
+    // Each group of rows fetches another cache line of B's.
+    const std::int64_t b_ahead = p.b_ahead + next / kRows * 16 % (kVectors * kLanes);
+    std::array<std::array<Floats<kLanes>, kVectors>, kRows> sums{};
+#pragma GCC unroll 2
+    for (std::int64_t k = p.depth; k > 0; --k, a += a_step, b += b_step, a_ahead += ahead_step) {
+      fetch(a_ahead);
+      fetch(b + b_ahead);
       std::array<Floats<kLanes>, kVectors> right;
 #pragma GCC unroll 4
       for (std::int64_t j = 0; j < kVectors; ++j) {
@@ -96,13 +109,24 @@ void multiply_panel(const Product& p) {
         for (std::int64_t j = 0; j < kVectors; ++j) sums[i][j].v += a[i * a_row] * right[j].v;
       }
     }
+    float* out = p.out + row * p.out_row;
+    const auto each_sum = [&, out_row = p.out_row, out_last = p.out_last](auto visit) {
 #pragma GCC unroll 6
-    for (std::int64_t i = 0; i < kRows; ++i) {
+      for (std::int64_t i = 0; i < kRows; ++i) {
 #pragma GCC unroll 4
-      for (std::int64_t j = 0; j < kVectors; ++j) {
-        sums[i][j].store(p.out + (row + i) * Columns<kLanes>::kPanelWidth + j * kLanes);
+        for (std::int64_t j = 0; j < kVectors; ++j) {
+          visit(sums[i][j], out + i * out_row + (j == kVectors - 1 ? out_last : j * kLanes));
+        }
       }
+    };
+    if (p.accumulates) {
+      each_sum([](Floats<kLanes>& sum, const float* at) {
+        Floats<kLanes> before;
+        before.load(at);
+        sum.v += before.v;
+      });
     }
+    each_sum([](const Floats<kLanes>& sum, float* at) { sum.store(at); });
   }
 }
 

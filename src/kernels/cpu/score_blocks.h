@@ -15,7 +15,7 @@ namespace lt::cpu {
 template <typename T>
 class ScoreBlocks {
  public:
-  static constexpr std::int64_t kMost = 4096;
+  static constexpr std::int64_t kMost = 1024;
 
   struct Block {
     T* rows;
@@ -23,13 +23,23 @@ class ScoreBlocks {
     std::int64_t first;   // pixel, counted over all samples
     std::int64_t size;
 
+    // The next block's memory, in as many pieces as there are classes.
+    const T* next;
+    std::int64_t next_stride;
+
     [[nodiscard]] T* row(std::int64_t c) const { return rows + c * stride; }
+
+    // Called for each class while this block is worked on, it keeps memory busy meanwhile.
+    [[gnu::always_inline]] void fetch_next(std::int64_t c) const {
+      constexpr std::int64_t kLine = 64 / sizeof(T);
+      for (std::int64_t i = 0; i < size; i += kLine) fetch(next + c * next_stride + i);
+    }
   };
 
   explicit ScoreBlocks(const Scores<T>& scores)
       : scores_(scores),
         // With the classes last, the rearranged block has to fit the first-level cache.
-        width_(scores.classes_last ? 80 : kMost),
+        width_(scores.classes_last ? 144 : kMost),
         run_(scores.classes_last ? scores.samples * scores.pixels : scores.pixels),
         per_run_((run_ + width_ - 1) / width_),
         scratch_(scores.classes_last ? scores.classes * width_ : 0) {}
@@ -45,9 +55,12 @@ class ScoreBlocks {
     const std::int64_t sample = index / per_run_;
     const std::int64_t pixel = index % per_run_ * width_;
     const std::int64_t size = std::min(width_, run_ - pixel);
-    if (scores_.classes_last) return {scratch_.data(), width_, pixel, size};
-    return {scores_.data + sample * scores_.classes * run_ + pixel, run_, sample * run_ + pixel,
-            size};
+    if (scores_.classes_last) {
+      const T* next = scores_.data + (pixel + size) * scores_.classes;
+      return {scratch_.data(), width_, pixel, size, next, width_};
+    }
+    T* rows = scores_.data + sample * scores_.classes * run_ + pixel;
+    return {rows, run_, sample * run_ + pixel, size, rows + size, run_};
   }
 
   Block read(std::int64_t index) {

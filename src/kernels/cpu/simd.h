@@ -69,6 +69,9 @@ void in_parallel(std::int64_t count, std::int64_t grain, const Body& body) {
   });
 }
 
+// Asks for a line to be brought into the second-level cache. Any address is harmless.
+[[gnu::always_inline]] inline void fetch(const void* address) { __builtin_prefetch(address, 0, 2); }
+
 // A choice made of bit operations, which compilers vectorise even where they must assume that
 // comparing floats can trap.
 template <typename T>

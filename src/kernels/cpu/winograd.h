@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "kernels/cpu/tail.h"
+
 namespace lt::cpu {
 
 // A 3x3 convolution with a stride of 1, by Winograd's F(4x4, 3x3): each tile of 4x4 outputs takes
@@ -19,9 +21,10 @@ struct Conv3x3 {
   // The most memory that a pass takes while it runs.
   [[nodiscard]] std::int64_t scratch_bytes(Pass pass) const;
 
-  // `bias` may be null.
-  void forward(const float* x, const float* weight, const float* bias, float* y) const;
-  void input_grad(const float* y_grad, const float* weight, float* x_grad) const;
+  // A tail must have its scale and shift.
+  void forward(const float* x, const float* weight, const Tail<float>& tail, float* y) const;
+  void input_grad(const float* y_grad, const float* weight, const Tail<float>& tail,
+                  float* x_grad) const;
   void weight_grad(const float* y_grad, const float* x, float* weight_grad) const;
 
  private:

@@ -21,17 +21,16 @@ struct Problem {
   Tiling tiling;
   std::int64_t padding;
   Weights weights;
-  const float* bias;
+  Tail<float> tail;
 };
 
 template <int kLanes>
 class ForwardPass {
  public:
-  explicit ForwardPass(const Problem& problem)
-      : p_(problem), columns_(p_.y.channels), blocks_{p_.tiling.count, kBlockTiles} {}
+  explicit ForwardPass(const Problem& problem) : p_(problem), columns_(p_.y.channels) {}
 
-  // Whichever of the transformed weights and the transformed images is smaller is made whole and
-  // shared, and each thread makes the other piece by piece.
+  // Either the transformed weights or, if they are much smaller, the transformed images are made
+  // whole and shared. Each thread makes the other piece by piece.
   void run() const {
     has_many_tiles(p_.tiling.count, p_.y.channels) ? over_tiles() : over_panels();
   }
@@ -39,59 +38,111 @@ class ForwardPass {
   static std::int64_t scratch_bytes(std::int64_t tiles, std::int64_t inputs, std::int64_t outputs) {
     const std::int64_t threads = at::get_num_threads();
     const std::int64_t panels = Columns<kLanes>(outputs).panels();
-    const std::int64_t weights = Matrices::bytes(inputs, kWidth, false);
-    const std::int64_t products = Matrices::bytes(kBlockTiles, kWidth, false);
-    if (!has_many_tiles(tiles, outputs)) {
-      return Matrices::bytes(tiles, inputs, true) +
-             std::min(threads, panels) * (weights + products);
+    if (has_many_tiles(tiles, outputs)) {
+      return Matrices::bytes(panels * inputs, kWidth, false) +
+             tile_threads(tiles) * Matrices::bytes(kBlockTiles, std::max(inputs, outputs), true);
     }
-    return panels * weights + std::min(threads, Parts{tiles, kBlockTiles}.size()) *
-                                  (Matrices::bytes(kBlockTiles, inputs, true) + products);
+    return Matrices::bytes(tiles, inputs, true) +
+           std::min(threads, panels) * (Matrices::bytes(inputs, kWidth, false) +
+                                        Matrices::bytes(kBlockTiles, kWidth, false));
   }
 
  private:
   using Panel = typename Columns<kLanes>::Panel;
   static constexpr std::int64_t kWidth = Columns<kLanes>::kPanelWidth;
 
-  static bool has_many_tiles(std::int64_t tiles, std::int64_t outputs) { return tiles > outputs; }
+  static bool has_many_tiles(std::int64_t tiles, std::int64_t outputs) {
+    return 2 * tiles > outputs;
+  }
+
+  static std::int64_t tile_threads(std::int64_t tiles) {
+    return std::min<std::int64_t>(at::get_num_threads(), tiles / Product::kRows / 2);
+  }
+
+  static Parts blocks_of(Range tiles) {
+    return Parts::of_at_most(tiles, kBlockTiles, Product::kRows);
+  }
 
   void over_tiles() const {
-    std::vector<Matrices> weights;
-    weights.reserve(columns_.panels());
-    for (std::int64_t i = 0; i < columns_.panels(); ++i) {
-      weights.emplace_back(p_.x.channels, kWidth, false);
-    }
+    const std::int64_t depth = p_.x.channels;
+    const Matrices weights(columns_.panels() * depth, kWidth, false);
     at::parallel_for(0, columns_.panels(), 1, [&](std::int64_t begin, std::int64_t end) {
-      for (std::int64_t i = begin; i < end; ++i) transform_weights(columns_.panel(i), weights[i]);
-    });
-    at::parallel_for(0, blocks_.size(), 1, [&](std::int64_t begin, std::int64_t end) {
-      const Matrices inputs(kBlockTiles, p_.x.channels, true);
-      const Matrices products(kBlockTiles, kWidth, false);
-      for (std::int64_t block = begin; block < end; ++block) {
-        transform_tiles<Input, kLanes>(p_.x, p_.tiling, p_.padding, blocks_[block], inputs, 0);
-        for (std::int64_t i = 0; i < columns_.panels(); ++i) {
-          finish(blocks_[block], inputs, 0, columns_.panel(i), weights[i], products);
-        }
+      for (std::int64_t i = begin; i < end; ++i) {
+        transform_weights(columns_.panel(i), weights, i * depth);
       }
     });
+    const Parts shares{{0, p_.tiling.count}, tile_threads(p_.tiling.count), Product::kRows};
+    at::parallel_for(0, shares.count, 1, [&](std::int64_t begin, std::int64_t end) {
+      const Matrices work(kBlockTiles, std::max(depth, p_.y.channels), true);
+      const Parts blocks = blocks_of({shares[begin].begin, shares[end - 1].end});
+      for (std::int64_t i = 0; i < blocks.count; ++i) all_outputs(blocks[i], weights, work);
+    });
+  }
+
+  // Each point's products take the place of the inputs of the point before, which are still cached.
+  void all_outputs(Range tiles, const Matrices& weights, const Matrices& work) const {
+    const std::int64_t depth = p_.x.channels;
+    transform_tiles<Input, kLanes>(p_.x, p_.tiling, p_.padding, tiles, work, work.at(1, 0));
+    for (std::int64_t point = 0; point < kPoints; ++point) {
+      for (std::int64_t i = 0; i < columns_.panels(); ++i) {
+        const Panel panel = columns_.panel(i);
+        const bool fetches = i + 1 == columns_.panels() && point + 1 < kPoints;
+        multiply<kLanes>({.rows = tiles.size(),
+                          .depth = depth,
+                          .a = work.at(point + 1, 0),
+                          .a_row = work.row_stride(),
+                          .a_step = 1,
+                          .b = weights.at(point, i * depth),
+                          .b_step = kWidth,
+                          .b_last = std::int64_t{panel.vectors - 1} * kLanes,
+                          .out = work.at(point, 0) + panel.start,
+                          .out_row = work.row_stride(),
+                          .out_last = panel.last - panel.start,
+                          .a_ahead = fetches ? work.matrix_stride() : 0,
+                          .b_ahead = depth * kWidth},
+                         panel.vectors);
+      }
+    }
+    store(tiles, work, {static_cast<int>(columns_.vectors()), 0, p_.y.channels - kLanes});
   }
 
   void over_panels() const {
     const Matrices inputs = transform_image<Input, kLanes>(p_.x, p_.tiling, p_.padding);
+    const Parts blocks = blocks_of({0, p_.tiling.count});
     at::parallel_for(0, columns_.panels(), 1, [&](std::int64_t begin, std::int64_t end) {
       const Matrices weights(p_.x.channels, kWidth, false);
       const Matrices products(kBlockTiles, kWidth, false);
       for (std::int64_t i = begin; i < end; ++i) {
-        transform_weights(columns_.panel(i), weights);
-        for (std::int64_t block = 0; block < blocks_.size(); ++block) {
-          finish(blocks_[block], inputs, blocks_[block].begin, columns_.panel(i), weights,
-                 products);
+        transform_weights(columns_.panel(i), weights, 0);
+        for (std::int64_t block = 0; block < blocks.count; ++block) {
+          one_panel(blocks[block], inputs, columns_.panel(i), weights, products);
         }
       }
     });
   }
 
-  void transform_weights(const Panel& panel, const Matrices& out) const {
+  void one_panel(Range tiles, const Matrices& inputs, const Panel& panel, const Matrices& weights,
+                 const Matrices& products) const {
+    for (std::int64_t point = 0; point < kPoints; ++point) {
+      multiply<kLanes>({.rows = tiles.size(),
+                        .depth = p_.x.channels,
+                        .a = inputs.at(point, tiles.begin),
+                        .a_row = inputs.row_stride(),
+                        .a_step = 1,
+                        .b = weights.at(point, 0),
+                        .b_step = kWidth,
+                        .b_last = std::int64_t{panel.vectors - 1} * kLanes,
+                        .out = products.at(point, 0),
+                        .out_row = kWidth,
+                        .out_last = panel.last - panel.start,
+                        .a_ahead = inputs.matrix_stride(),
+                        .b_ahead = weights.matrix_stride()},
+                       panel.vectors);
+    }
+    store(tiles, products, panel);
+  }
+
+  void transform_weights(const Panel& panel, const Matrices& out, std::int64_t first_row) const {
     compiled_for<kLanes>([&] {
       // Outputs have to lie along the lanes. If they do not, a few inputs' worth is rearranged.
       constexpr std::int64_t kGroup = 16;
@@ -104,7 +155,7 @@ class ForwardPass {
           w.data += first * w.input_stride + panel.channel(vector) * w.output_stride;
           if (w.output_stride != 1) w = rearrange(w, count, rearranged.data());
           for (std::int64_t c = 0; c < count; ++c) {
-            float* to = out.at(0, first + c) + vector * kLanes;
+            float* to = out.at(0, first_row + first + c) + vector * kLanes;
             transform<Weight, kLanes>(
                 [&](std::int64_t tap) { return w.data + c * w.input_stride + tap * w.tap_stride; },
                 [&](std::int64_t i, const Floats<kLanes>& value) { value.store(to + i * stride); });
@@ -123,30 +174,43 @@ class ForwardPass {
     return {to, std::int64_t{9} * kLanes, kLanes, 1};
   }
 
-  // One panel of the outputs of some tiles, whose transformed inputs start at `first_row`.
-  void finish(Range tiles, const Matrices& inputs, std::int64_t first_row, const Panel& panel,
-              const Matrices& weights, const Matrices& products) const {
-    for (std::int64_t point = 0; point < kPoints; ++point) {
-      multiply<kLanes>({tiles.size(), p_.x.channels, inputs.at(point, first_row),
-                        inputs.row_stride(), 1, weights.at(point, 0), kWidth,
-                        std::int64_t{panel.vectors - 1} * kLanes, products.at(point, 0)},
-                       panel.vectors);
-    }
+  // The outputs of some tiles, for the channels whose products begin the rows of `products`.
+  void store(Range tiles, const Matrices& products, const Panel& channels) const {
+    const Tail<float>& tail = p_.tail;
+    const std::vector<float> zeros(p_.y.channels);
     std::vector<float> discarded(p_.y.channels);
     compiled_for<kLanes>([&] {
       const std::int64_t stride = products.matrix_stride();
       for (std::int64_t t = 0; t < tiles.size(); ++t) {
+        const auto square_of = [&](const float* data) {
+          if (data == nullptr) return std::array<const float*, 16>{};
+          const Image<const float> image{data, p_.y.height, p_.y.width, p_.y.channels};
+          return image.square<4>(p_.tiling, tiles.begin + t, 0, zeros.data());
+        };
+        const auto addends = square_of(tail.addend);
+        const auto gates = square_of(tail.gate);
         const auto pixels = p_.y.square<4>(p_.tiling, tiles.begin + t, 0, discarded.data());
-        for (std::int64_t vector = 0; vector < panel.vectors; ++vector) {
-          const std::int64_t c = panel.channel(vector);
-          const float* from = products.at(0, t) + vector * kLanes;
-          Floats<kLanes> bias{};
-          if (p_.bias != nullptr) bias.load(p_.bias + c);
-          transform<Output, kLanes>([&](std::int64_t i) { return from + i * stride; },
-                                    [&](std::int64_t i, Floats<kLanes>& value) {
-                                      value.v += bias.v;
-                                      value.store(pixels[i] + c);
-                                    });
+        for (std::int64_t vector = 0; vector < channels.vectors; ++vector) {
+          const std::int64_t c = channels.channel(vector);
+          const float* from = products.at(0, t) + c - channels.start;
+          Floats<kLanes> scale, shift;
+          scale.load(tail.scale + c);
+          shift.load(tail.shift + c);
+          const auto finish = [&, relu = tail.relu](std::int64_t i, Floats<kLanes>& value) {
+            Floats<kLanes> other;
+            value.v = value.v * scale.v + shift.v;
+            if (addends[0] != nullptr) {
+              other.load(addends[i] + c);
+              value.v += other.v;
+            }
+            if (gates[0] != nullptr) {
+              other.load(gates[i] + c);
+              value.v = other.v <= 0 ? 0 : value.v;
+            }
+            if (relu) value.v = value.v < 0 ? 0 : value.v;
+            value.store(pixels[i] + c);
+          };
+          transform<Output, kLanes>([&](std::int64_t i) { return from + i * stride; }, finish);
         }
       }
     });
@@ -154,7 +218,6 @@ class ForwardPass {
 
   const Problem& p_;
   Columns<kLanes> columns_;
-  Parts blocks_;
 };
 
 void solve(const Problem& problem) {
@@ -185,23 +248,25 @@ std::int64_t Conv3x3::scratch_bytes(Pass pass) const {
   return bytes;
 }
 
-void Conv3x3::forward(const float* x, const float* weight, const float* bias, float* y) const {
+void Conv3x3::forward(const float* x, const float* weight, const Tail<float>& tail,
+                      float* y) const {
   const Image<float> out{y, height + 2 * padding - 2, width + 2 * padding - 2, outputs};
   solve({{x, height, width, inputs},
          out,
          {samples, out.height, out.width},
          padding,
          {weight, 1, inputs, 9 * inputs},
-         bias});
+         tail});
 }
 
-void Conv3x3::input_grad(const float* y_grad, const float* weight, float* x_grad) const {
+void Conv3x3::input_grad(const float* y_grad, const float* weight, const Tail<float>& tail,
+                         float* x_grad) const {
   solve({{y_grad, height + 2 * padding - 2, width + 2 * padding - 2, outputs},
          {x_grad, height, width, inputs},
          {samples, height, width},
          2 - padding,
          {weight + 8 * inputs, 9 * inputs, -inputs, 1},
-         nullptr});
+         tail});
 }
 
 }  // namespace lt::cpu

@@ -11,21 +11,6 @@ namespace lt::cpu::winograd {
 
 inline constexpr std::int64_t kPoints = 36;
 
-struct Range {
-  std::int64_t begin, end;
-  [[nodiscard]] std::int64_t size() const { return end - begin; }
-};
-
-// 0 to `count`, in nearly equal parts of at most `most`.
-struct Parts {
-  std::int64_t count, most;
-
-  [[nodiscard]] std::int64_t size() const { return (count + most - 1) / most; }
-  [[nodiscard]] Range operator[](std::int64_t i) const {
-    return {count * i / size(), count * (i + 1) / size()};
-  }
-};
-
 // The tiles of 4x4 outputs that cover a batch, numbered in row-major order.
 struct Tiling {
   Tiling(std::int64_t samples, std::int64_t height, std::int64_t width)
@@ -58,18 +43,17 @@ struct Image {
   }
 };
 
-// A matrix for each of the 36 points. Strides are odd numbers of cache lines, so that neither the
-// rows nor the matrices compete for the same cache sets.
+// A matrix for each of the 36 points, and a spare one.
 class Matrices {
  public:
   Matrices(std::int64_t rows, std::int64_t columns, bool pad_rows)
       : row_(pad_rows ? odd_lines(columns) : columns),
         matrix_(odd_lines(rows * row_)),
-        memory_(allocate_bytes(kPoints * matrix_ * sizeof(float))) {}
+        memory_(allocate_bytes(kMatrices * matrix_ * sizeof(float))) {}
 
   // At least what the constructor allocates.
   static std::int64_t bytes(std::int64_t rows, std::int64_t columns, bool pad_rows) {
-    return kPoints * odd_lines(rows * (pad_rows ? odd_lines(columns) : columns)) * 4 + 128;
+    return kMatrices * odd_lines(rows * (pad_rows ? odd_lines(columns) : columns)) * 4 + 128;
   }
 
   [[nodiscard]] float* at(std::int64_t point, std::int64_t row) const {
@@ -79,23 +63,23 @@ class Matrices {
   [[nodiscard]] std::int64_t matrix_stride() const { return matrix_; }
 
  private:
-  static std::int64_t odd_lines(std::int64_t floats) { return ((floats + 15) / 16 | 1) * 16; }
+  static constexpr std::int64_t kMatrices = kPoints + 1;
 
   std::int64_t row_, matrix_;
   std::shared_ptr<void> memory_;
 };
 
-// Transforms some tiles of an image into the rows of `out`, from `first_row` on.
+// Transforms some tiles of an image into rows of the matrices `out`, from the row at `first` on.
 template <typename Map, int kLanes>
 void transform_tiles(const Image<const float>& image, const Tiling& tiling, std::int64_t margin,
-                     Range tiles, const Matrices& out, std::int64_t first_row) {
+                     Range tiles, const Matrices& out, float* first) {
   const std::vector<float> zeros(image.channels);
   compiled_for<kLanes>([&] {
     const Columns<kLanes> columns(image.channels);
     const std::int64_t stride = out.matrix_stride();
     for (std::int64_t t = 0; t < tiles.size(); ++t) {
       const auto pixels = image.square<Map::kFrom>(tiling, tiles.begin + t, margin, zeros.data());
-      float* row = out.at(0, first_row + t);
+      float* row = first + t * out.row_stride();
       for (std::int64_t vector = 0; vector < columns.vectors(); ++vector) {
         const std::int64_t c = columns.channel(vector);
         transform<Map, kLanes>([&](std::int64_t i) { return pixels[i] + c; },
@@ -113,7 +97,7 @@ Matrices transform_image(const Image<const float>& image, const Tiling& tiling,
                          std::int64_t margin) {
   Matrices out(tiling.count, image.channels, true);
   at::parallel_for(0, tiling.count, 1, [&](std::int64_t begin, std::int64_t end) {
-    transform_tiles<Map, kLanes>(image, tiling, margin, {begin, end}, out, begin);
+    transform_tiles<Map, kLanes>(image, tiling, margin, {begin, end}, out, out.at(0, begin));
   });
   return out;
 }

@@ -19,14 +19,9 @@ class WeightPass {
         padding_(conv.padding),
         tiling_(conv.samples, y_grad.height, y_grad.width),
         columns_(x.channels),
-        // In whole multiples of the product's rows, so that few are done twice.
-        row_groups_{(y_grad.channels + Product::kRows - 1) / Product::kRows,
-                    kBlockRows / Product::kRows} {}
+        row_groups_(Parts::of_at_most({0, y_grad.channels}, kBlockRows, Product::kRows)) {}
 
-  void run(float* grad) const {
-    std::fill_n(grad, weights(), 0.0F);
-    has_many_tiles() ? over_tiles(grad) : over_weights(grad);
-  }
+  void run(float* grad) const { has_many_tiles() ? over_tiles(grad) : over_weights(grad); }
 
   [[nodiscard]] std::int64_t scratch_bytes() const {
     const auto transformed = [&](std::int64_t tiles) {
@@ -46,10 +41,11 @@ class WeightPass {
   static constexpr std::int64_t kWidth = Columns<kLanes>::kPanelWidth;
 
   [[nodiscard]] std::int64_t weights() const { return y_grad_.channels * 9 * x_.channels; }
-  [[nodiscard]] std::int64_t pieces() const { return row_groups_.size() * columns_.panels(); }
+  [[nodiscard]] std::int64_t pieces() const { return row_groups_.count * columns_.panels(); }
   [[nodiscard]] bool has_many_tiles() const { return tiling_.count > 2 * kBlockTiles; }
   [[nodiscard]] std::int64_t tile_threads() const {
-    return std::min<std::int64_t>(at::get_num_threads(), Parts{tiling_.count, kBlockTiles}.size());
+    return std::min<std::int64_t>(at::get_num_threads(),
+                                  Parts::of_at_most({0, tiling_.count}, kBlockTiles).count);
   }
 
   // Each thread sums its own tiles into its own gradient, and those are added in a fixed order.
@@ -62,14 +58,13 @@ class WeightPass {
       const Matrices grads(kBlockTiles, y_grad_.channels, true);
       for (std::int64_t thread = begin; thread < end; ++thread) {
         float* own = thread == 0 ? grad : others + (thread - 1) * weights();
-        if (thread > 0) std::fill_n(own, weights(), 0.0F);
-        const std::int64_t first = tiling_.count * thread / threads;
-        const Parts blocks{tiling_.count * (thread + 1) / threads - first, kBlockTiles};
-        for (std::int64_t block = 0; block < blocks.size(); ++block) {
-          const Range tiles{first + blocks[block].begin, first + blocks[block].end};
-          transform_tiles<Input, kLanes>(x_, tiling_, padding_, tiles, inputs, 0);
-          transform_tiles<OutputGrad, kLanes>(y_grad_, tiling_, 0, tiles, grads, 0);
-          add_pieces({0, pieces()}, tiles.size(), inputs, grads, own);
+        const auto blocks =
+            Parts::of_at_most(Parts{{0, tiling_.count}, threads}[thread], kBlockTiles);
+        for (std::int64_t block = 0; block < blocks.count; ++block) {
+          const Range tiles = blocks[block];
+          transform_tiles<Input, kLanes>(x_, tiling_, padding_, tiles, inputs, inputs.at(0, 0));
+          transform_tiles<OutputGrad, kLanes>(y_grad_, tiling_, 0, tiles, grads, grads.at(0, 0));
+          add_pieces({0, pieces()}, tiles.size(), inputs, grads, own, block == 0);
         }
       }
     });
@@ -86,36 +81,44 @@ class WeightPass {
     const Matrices inputs = transform_image<Input, kLanes>(x_, tiling_, padding_);
     const Matrices grads = transform_image<OutputGrad, kLanes>(y_grad_, tiling_, 0);
     at::parallel_for(0, pieces(), 1, [&](std::int64_t begin, std::int64_t end) {
-      add_pieces({begin, end}, tiling_.count, inputs, grads, grad);
+      add_pieces({begin, end}, tiling_.count, inputs, grads, grad, true);
     });
   }
 
-  // A piece is some output channels by one panel of input channels.
+  // A piece is some output channels by one panel of input channels. The first to come overwrites.
   void add_pieces(Range pieces, std::int64_t tiles, const Matrices& inputs, const Matrices& grads,
-                  float* grad) const {
+                  float* grad, bool first) const {
     const Matrices products(kBlockRows, kWidth, false);
     for (std::int64_t piece = pieces.begin; piece < pieces.end; ++piece) {
-      const auto panel = columns_.panel(piece / row_groups_.size());
-      const Range groups = row_groups_[piece % row_groups_.size()];
-      const Range rows{groups.begin * Product::kRows,
-                       std::min(groups.end * Product::kRows, y_grad_.channels)};
+      const auto panel = columns_.panel(piece % columns_.panels());
+      const Range rows = row_groups_[piece / columns_.panels()];
       for (std::int64_t point = 0; point < kPoints; ++point) {
-        multiply<kLanes>({rows.size(), tiles, grads.at(point, 0) + rows.begin, 1,
-                          grads.row_stride(), inputs.at(point, 0) + panel.start,
-                          inputs.row_stride(), panel.last - panel.start, products.at(point, 0)},
+        multiply<kLanes>({.rows = rows.size(),
+                          .depth = tiles,
+                          .a = grads.at(point, 0) + rows.begin,
+                          .a_row = 1,
+                          .a_step = grads.row_stride(),
+                          .b = inputs.at(point, 0) + panel.start,
+                          .b_step = inputs.row_stride(),
+                          .b_last = panel.last - panel.start,
+                          .out = products.at(point, 0),
+                          .out_row = kWidth,
+                          .out_last = std::int64_t{panel.vectors - 1} * kLanes,
+                          .a_ahead = grads.matrix_stride(),
+                          .b_ahead = inputs.matrix_stride()},
                          panel.vectors);
       }
       compiled_for<kLanes>([&] {
         for (std::int64_t row = 0; row < rows.size(); ++row) {
           add_row(products.at(0, row), products.matrix_stride(), panel,
-                  grad + (rows.begin + row) * 9 * x_.channels);
+                  grad + (rows.begin + row) * 9 * x_.channels, first);
         }
       });
     }
   }
 
   void add_row(const float* products, std::int64_t stride,
-               const typename Columns<kLanes>::Panel& panel, float* grad) const {
+               const typename Columns<kLanes>::Panel& panel, float* grad, bool first) const {
     constexpr std::int64_t kVectors = Columns<kLanes>::kPanelVectors;
     const std::int64_t channels = x_.channels;
     // All are read before any is written, since two vectors may overlap.
@@ -125,12 +128,18 @@ class WeightPass {
           [&](std::int64_t i) { return products + vector * kLanes + i * stride; },
           [&](std::int64_t tap, const Floats<kLanes>& value) {
             Floats<kLanes>& sum = sums[vector * 9 + tap];
-            sum.load(grad + tap * channels + panel.channel(vector));
-            sum.v += value.v;
+            if (first) {
+              sum.v = value.v;
+            } else {
+              sum.load(grad + tap * channels + panel.channel(vector));
+              sum.v += value.v;
+            }
           });
     }
-    for (std::int64_t i = 0; i < std::int64_t{panel.vectors} * 9; ++i) {
-      sums[i].store(grad + i % 9 * channels + panel.channel(i / 9));
+    for (std::int64_t vector = 0; vector < panel.vectors; ++vector) {
+      float* to = grad + panel.channel(vector);
+#pragma GCC unroll 9
+      for (std::int64_t tap = 0; tap < 9; ++tap) sums[vector * 9 + tap].store(to + tap * channels);
     }
   }
 

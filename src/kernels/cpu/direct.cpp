@@ -1,0 +1,135 @@
+#include "kernels/cpu/direct.h"
+
+#include "base/memory.h"
+#include "kernels/cpu/panels.h"
+
+namespace lt::cpu {
+namespace {
+
+constexpr std::int64_t kBlockPixels = 96;
+
+std::int64_t pixels_of(const DirectConv& conv) {
+  return conv.samples * conv.down.outputs() * conv.across.outputs();
+}
+
+std::int64_t window_of(const DirectConv& conv) {
+  return conv.down.kernel * conv.across.kernel * conv.inputs;
+}
+
+// Each thread copies out the windows of some output pixels, a block at a time, and sums their
+// products with the gradient into panels of its own. Those are added in a fixed order.
+template <int kLanes>
+class WeightPass {
+ public:
+  explicit WeightPass(const DirectConv& conv)
+      : conv_(conv),
+        window_(window_of(conv)),
+        rows_(rounded_up(conv.outputs, Product::kRows)),
+        columns_(rounded_up(window_, kWidth)),
+        threads_(std::min<std::int64_t>(at::get_num_threads(), pixels_of(conv) / kBlockPixels)) {}
+
+  [[nodiscard]] std::int64_t scratch_bytes() const { return threads_ * own_floats() * 4; }
+
+  void run(const float* y_grad, const float* x, float* grad) const {
+    const auto memory = allocate_bytes(scratch_bytes());
+    auto* sums = static_cast<float*>(memory.get());
+    const std::int64_t pixels = pixels_of(conv_);
+    at::parallel_for(0, threads_, 1, [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t i = begin; i < end; ++i) {
+        sum(y_grad, x, {pixels * i / threads_, pixels * (i + 1) / threads_},
+            sums + i * own_floats());
+      }
+    });
+    in_parallel(conv_.outputs, 1 + 16384 / window_, [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t row = begin; row < end; ++row) {
+        for (std::int64_t start = 0; start < window_; start += kWidth) {
+          std::array<float, kWidth> total{};
+          for (std::int64_t i = 0; i < threads_; ++i) {
+            const float* own = sums + i * own_floats() + start * rows_ + row * kWidth;
+            for (std::int64_t c = 0; c < kWidth; ++c) total[c] += own[c];
+          }
+          std::copy_n(total.begin(), std::min(kWidth, window_ - start),
+                      grad + row * window_ + start);
+        }
+      }
+    });
+  }
+
+ private:
+  static constexpr std::int64_t kWidth = Columns<kLanes>::kPanelWidth;
+
+  [[nodiscard]] std::int64_t own_floats() const {
+    return rows_ * columns_ + kBlockPixels * (odd_lines(rows_) + odd_lines(columns_));
+  }
+
+  void sum(const float* y_grad, const float* x, Range pixels, float* sums) const {
+    std::fill_n(sums, own_floats(), 0.0F);
+    const std::int64_t grad_row = odd_lines(rows_);
+    const std::int64_t window_row = odd_lines(columns_);
+    float* grads = sums + rows_ * columns_;
+    float* windows = grads + kBlockPixels * grad_row;
+    for (std::int64_t first = pixels.begin; first < pixels.end; first += kBlockPixels) {
+      const std::int64_t count = std::min(kBlockPixels, pixels.end - first);
+      for (std::int64_t i = 0; i < count; ++i) {
+        std::copy_n(y_grad + (first + i) * conv_.outputs, conv_.outputs, grads + i * grad_row);
+        copy_window(x, first + i, windows + i * window_row);
+      }
+      for (std::int64_t start = 0; start < window_; start += kWidth) {
+        const std::int64_t vectors = (std::min(kWidth, window_ - start) + kLanes - 1) / kLanes;
+        multiply<kLanes>({.rows = rows_,
+                          .depth = count,
+                          .a = grads,
+                          .a_row = 1,
+                          .a_step = grad_row,
+                          .b = windows + start,
+                          .b_step = window_row,
+                          .b_last = (vectors - 1) * kLanes,
+                          .out = sums + start * rows_,
+                          .out_row = kWidth,
+                          .out_last = (vectors - 1) * kLanes,
+                          .accumulates = true},
+                         static_cast<int>(vectors));
+      }
+    }
+  }
+
+  void copy_window(const float* x, std::int64_t pixel, float* to) const {
+    const auto& [samples, inputs, outputs, down, across] = conv_;
+    const std::int64_t row = pixel / across.outputs();
+    const std::int64_t top = row % down.outputs() * down.stride - down.padding;
+    const std::int64_t left = pixel % across.outputs() * across.stride - across.padding;
+    const std::int64_t first = std::max<std::int64_t>(left, 0);
+    const std::int64_t count = std::min(left + across.kernel, across.length) - first;
+    if (count < across.kernel || top < 0 || top + down.kernel > down.length) {
+      std::fill_n(to, window_, 0.0F);
+    }
+    if (count <= 0) return;
+    const float* image = x + row / down.outputs() * down.length * across.length * inputs;
+    for (std::int64_t y = std::max<std::int64_t>(top, 0);
+         y < std::min(top + down.kernel, down.length); ++y) {
+      std::copy_n(image + (y * across.length + first) * inputs, count * inputs,
+                  to + ((y - top) * across.kernel + first - left) * inputs);
+    }
+  }
+
+  DirectConv conv_;
+  std::int64_t window_, rows_, columns_, threads_;
+};
+
+}  // namespace
+
+bool DirectConv::pays() const {
+  return pixels_of(*this) >= 2 * kBlockPixels && window_of(*this) >= 16 && outputs >= 4;
+}
+
+std::int64_t DirectConv::scratch_bytes() const {
+  std::int64_t bytes = 0;
+  with_lanes([&]<int kLanes>() { bytes = WeightPass<kLanes>(*this).scratch_bytes(); });
+  return bytes;
+}
+
+void DirectConv::weight_grad(const float* y_grad, const float* x, float* weight_grad) const {
+  with_lanes([&]<int kLanes>() { WeightPass<kLanes>(*this).run(y_grad, x, weight_grad); });
+}
+
+}  // namespace lt::cpu
