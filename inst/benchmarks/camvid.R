@@ -6,17 +6,14 @@
 
 library(lazytorch)
 
-path <- file.path(Sys.getenv("LAZYTORCH_TEST_DATA"), "camvid")
+script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
+source(file.path(dirname(script), "harness.R"))
+path <- camvid_folder()
+if (is.null(path)) quit()
 
 run <- function(pretrained, ...) {
   set.seed(1)
-  dls <- DataBlock(
-    blocks = c(ImageBlock(), MaskBlock(read_codes(file.path(path, "codes.txt")))),
-    get_items = get_image_files,
-    splitter = FileSplitter(file.path(path, "valid.txt")),
-    get_y = function(x) file.path(path, "labels", paste0(x$stem, "_P.png")),
-    batch_tfms = list(aug_transforms(size = c(200, 266)), Normalize_from_stats(imagenet_stats()))
-  ) %>% dataloaders(source = file.path(path, "images"), bs = 8)
+  dls <- street_loaders(path)
   learn <- unet_learner(dls, resnet18(pretrained), metrics = list(masked_accuracy, mean_iou))
   history <- fit_one_cycle(learn, ...)
   cbind(utils::tail(history, 1)[c("masked_accuracy", "mean_iou")], seconds = sum(history$time))

@@ -6,12 +6,12 @@
 # Writes memory.csv in the working directory.
 
 script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
+source(file.path(dirname(script), "harness.R"))
 folder <- tempfile()
 dir.create(folder)
 
-row_from <- function(program, arguments, variables = character()) {
-  output <- system2(program, shQuote(arguments), stdout = TRUE, env = variables)
-  if (!is.null(attr(output, "status"))) stop("This failed: ", paste(arguments, collapse = " "))
+row_from <- function(output) {
+  if (!is.null(attr(output, "status"))) stop("A row failed.", call. = FALSE)
   row <- as.data.frame(jsonlite::fromJSON(output[[length(output)]]))
   message(paste(names(row), format(row, digits = 3), collapse = ", "))
   row
@@ -21,7 +21,8 @@ row_from <- function(program, arguments, variables = character()) {
 ours <- function(model, batch, budget) {
   reference <- file.path(folder, paste(model, batch))
   child <- file.path(dirname(script), "memory-ours.R")
-  row_from(file.path(R.home("bin"), "Rscript"), c(child, model, batch, budget, reference))
+  arguments <- shQuote(c(child, model, batch, budget, reference))
+  row_from(system2(file.path(R.home("bin"), "Rscript"), arguments, stdout = TRUE))
 }
 
 # Activation memory is the peak less what a step holds anyway: weights, gradients and the batch.
@@ -44,10 +45,7 @@ run_peer <- function() {
   # This one shows how far PyTorch's own float32 gradient is from the true one.
   cases <- rbind(cases, data.frame(method = "float64", tuned = TRUE))
   do.call(rbind, Map(function(method, tuned) {
-    allocator <- if (tuned) c("MALLOC_MMAP_MAX_=0", "MALLOC_TRIM_THRESHOLD_=68719476736")
-    arguments <- c(file.path(dirname(script), "memory_peer.py"), method, file.path(folder, "peer"))
-    python <- Sys.getenv("LAZYTORCH_PEER_PYTHON", "python3")
-    row <- row_from(python, arguments, c("LD_LIBRARY_PATH=", allocator))
+    row <- row_from(run_python("memory.py", c(method, file.path(folder, "peer")), tuned))
     row$side <- if (tuned) "PyTorch tuned" else "PyTorch as shipped"
     row
   }, as.character(cases$method), cases$tuned))

@@ -1,0 +1,36 @@
+"""fastai's and PyTorch's side of a benchmark. harness.R starts it, once as shipped and once tuned.
+
+It reads job.json in the folder given, and writes results.json there.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import data_cases
+import fastai
+import model_cases
+import tensor_cases
+import torch
+from protocol import Job
+
+BENCHMARKS = {
+    "overhead": tensor_cases.overhead,
+    "operators": tensor_cases.operators,
+    "metrics": tensor_cases.metrics,
+    "loss": tensor_cases.loss,
+    "loader": data_cases.loader,
+    "serialization": data_cases.serialization,
+    "race": data_cases.race,
+    "step": model_cases.step,
+    "predict": model_cases.predict,
+}
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    request = json.loads((folder / "job.json").read_text())
+    torch.set_num_threads(request["threads"])
+    job = Job(folder, request["tuned"], request["repeats"], request["settings"])
+    results = list(BENCHMARKS[request["name"]](job))
+    versions = {"torch": torch.__version__, "fastai": fastai.__version__}
+    (folder / "results.json").write_text(json.dumps({"results": results, "versions": versions}))

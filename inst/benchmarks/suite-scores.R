@@ -1,0 +1,49 @@
+# The metrics and the loss, on scores of 8x32x200x266 with class 30 void.
+
+# A model gives its scores with the classes last in memory.
+scored_batch <- function() {
+  scores <- lt_randn(c(8, 32, 200, 266))$eval()
+  list(
+    layouts = list(`classes first` = scores, `classes last` = lt_contiguous(scores)$eval()),
+    target = lt_randint(0, 32, c(8, 200, 266))$eval()
+  )
+}
+
+acc_camvid <- function(input, target, void) {
+  target <- target$squeeze(1L)
+  mask <- target != void
+  (input$argmax(dim = 1L)[mask] == target[mask]) %>%
+    float() %>%
+    mean()
+}
+
+bench_metrics <- function(repeats = 30) {
+  batch <- scored_batch()
+  metrics <- list(masked_accuracy = masked_accuracy, mean_iou = mean_iou, acc_camvid = acc_camvid)
+  ours <- list()
+  for (name in names(metrics)) {
+    for (form in names(batch$layouts)) {
+      work <- function() as.double(metrics[[name]](batch$layouts[[form]], batch$target, void = 30))
+      ours <- c(ours, timed(name, work, repeats, form = form))
+    }
+  }
+  folder <- shared(inputs = list(batch$layouts[[1]], batch$target))
+  c(
+    timed("reading the scores", function() sum(batch$layouts[[1]])$item(), repeats, form = "sum"),
+    agreed(c(ours, peer("metrics", folder, repeats, void = 30)), 1e-6)
+  )
+}
+
+bench_loss <- function(repeats = 20) {
+  batch <- scored_batch()
+  ours <- lapply(names(batch$layouts), function(form) {
+    # A parameter would be given the classes last.
+    scores <- batch$layouts[[form]]
+    leaf <- Parameter(if (form == "classes first") scores$flatten(2) else scores)$eval()
+    target <- if (form == "classes first") batch$target$flatten(1)$eval() else batch$target
+    loss <- function(x) lt_cross_entropy(x, target, void = 30)
+    timed("cross entropy", function() gradient(loss, list(leaf)), repeats, fingerprint, form)
+  })
+  folder <- shared(inputs = list(batch$layouts[[1]], batch$target))
+  agreed(c(unlist(ours, recursive = FALSE), peer("loss", folder, repeats, void = 30)), 1e-5)
+}
