@@ -134,8 +134,9 @@ forward_in_turn <- function(self, x) {
 #' @export
 `$.lazytorch_module` <- function(x, name) {
   state <- environment(x)
-  if (name %in% names(state$fields)) {
-    return(state$fields[[name]])
+  field <- state$fields[[name]]
+  if (!is.null(field) || any(names(state$fields) == name)) {
+    return(field)
   }
   switch(name,
     training = state$training,

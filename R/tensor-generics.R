@@ -17,19 +17,36 @@ utils::globalVariables(".Generic")
 
 #' @export
 Ops.lazytorch_tensor <- function(e1, e2) {
-  if (nargs() == 1L) {
-    return(switch(.Generic,
-      `+` = e1,
-      `-` = lt_neg(e1),
-      `!` = lt_logical_not(e1)
-    ))
+  if (missing(e2)) lt_logical_not(e1) else checked_operator(.Generic, e1, e2)
+}
+
+# R finds a method for one operator in half the time that it takes for the group. Each R call in
+# here, even of the generated wrapper, would cost as much as building the node.
+arithmetic <- function(generic) {
+  force(generic)
+  function(e1, e2) {
+    if (missing(e2)) {
+      return(if (generic == "-") lt_neg(e1) else e1)
+    }
+    result <- .Call(`_lazytorch_native_arithmetic`, generic, e1, e2)
+    if (is.null(result)) checked_operator(generic, e1, e2) else result
   }
-  # Not through the generated wrapper, which would add a tenth to the cost of a small operation.
-  result <- .Call(`_lazytorch_native_arithmetic`, .Generic, e1, e2)
-  if (!is.null(result)) {
-    return(result)
-  }
-  operation <- switch(.Generic,
+}
+
+#' @export
+`+.lazytorch_tensor` <- arithmetic("+")
+
+#' @export
+`-.lazytorch_tensor` <- arithmetic("-")
+
+#' @export
+`*.lazytorch_tensor` <- arithmetic("*")
+
+#' @export
+`/.lazytorch_tensor` <- arithmetic("/")
+
+checked_operator <- function(generic, e1, e2) {
+  operation <- switch(generic,
     `+` = lt_add,
     `-` = lt_sub,
     `*` = lt_mul,

@@ -58,8 +58,8 @@ SEXP native_apply(const std::string& name, SEXP inputs, SEXP settings) {
 // need. NULL for anything else.
 // [[Rcpp::export(rng = false)]]
 SEXP native_arithmetic(SEXP generic, SEXP x, SEXP y) {
-  static constexpr std::string_view kSigns = "+-*/^";
-  static constexpr std::array<std::string_view, 5> kNames = {"add", "sub", "mul", "div", "pow"};
+  static constexpr std::string_view kSigns = "+-*/";
+  static constexpr std::array<std::string_view, 4> kNames = {"add", "sub", "mul", "div"};
   const auto is_plain = [](SEXP operand) {
     if (TYPEOF(operand) == EXTPTRSXP) return Rf_inherits(operand, "lazytorch_tensor") != 0;
     return TYPEOF(operand) == REALSXP && Rf_xlength(operand) == 1 && Rf_isObject(operand) == 0 &&

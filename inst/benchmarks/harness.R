@@ -12,11 +12,17 @@ seconds_of <- function(work) {
   as.numeric(Sys.time() - started, units = "secs")
 }
 
+repeated <- function(work, repeats) vapply(seq_len(repeats), function(i) seconds_of(work), 0)
+
 # The first call is the warm-up. check() of its result must equal the peer's.
 timed <- function(case, work, repeats, check = as.double, form = "") {
-  value <- check(work())
-  seconds <- vapply(seq_len(repeats), function(i) seconds_of(work), 0)
-  list(list(case = case, side = "lazytorch", form = form, seconds = seconds, value = value))
+  first <- work()
+  value <- check(first)
+  rm(first)
+  list(list(
+    case = case, side = "lazytorch", form = form, seconds = repeated(work, repeats), value = value,
+    work = work
+  ))
 }
 
 # Two norms, of which the second depends on where each value is. As in peer/protocol.py.
@@ -72,7 +78,8 @@ peer <- function(name, folder, repeats, ..., tunings = c(FALSE, TRUE)) {
   }))
 }
 
-# The results, once all those of each case are known to have computed the same.
+# The results, once all those of each case are known to have computed the same. Ours are then run
+# again, so that they lie on both sides of the peer's, since a machine's speed drifts.
 agreed <- function(results, tolerance) {
   for (same in split(results, vapply(results, function(result) result$case, ""))) {
     for (result in same[-1]) {
@@ -84,7 +91,13 @@ agreed <- function(results, tolerance) {
       }
     }
   }
-  results
+  lapply(results, function(result) {
+    if (!is.null(result$work)) {
+      result$work()
+      result$seconds <- c(result$seconds, repeated(result$work, length(result$seconds)))
+    }
+    result
+  })
 }
 
 # NULL, with a message, if the data are not there.

@@ -31,7 +31,7 @@ lt_set_num_threads(as.integer(Sys.getenv("LAZYTORCH_BENCH_THREADS", lt_get_num_t
 results <- list()
 for (name in chosen) {
   set.seed(1)
-  own <- lapply(benchmarks[[name]](), c, benchmark = name)
+  own <- lapply(benchmarks[[name]](), function(x) c(benchmark = name, x[names(x) != "work"]))
   print_results(name, own)
   results <- c(results, own)
   write_report(results, as.list(peer_versions), path)

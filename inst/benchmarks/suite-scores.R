@@ -20,18 +20,17 @@ acc_camvid <- function(input, target, void) {
 bench_metrics <- function(repeats = 30) {
   batch <- scored_batch()
   metrics <- list(masked_accuracy = masked_accuracy, mean_iou = mean_iou, acc_camvid = acc_camvid)
-  ours <- list()
-  for (name in names(metrics)) {
-    for (form in names(batch$layouts)) {
-      work <- function() as.double(metrics[[name]](batch$layouts[[form]], batch$target, void = 30))
-      ours <- c(ours, timed(name, work, repeats, form = form))
-    }
-  }
+  grid <- expand.grid(form = names(batch$layouts), name = names(metrics), stringsAsFactors = FALSE)
+  ours <- unlist(recursive = FALSE, unname(Map(function(name, form) {
+    work <- function() as.double(metrics[[name]](batch$layouts[[form]], batch$target, void = 30))
+    timed(name, work, repeats, form = form)
+  }, grid$name, grid$form)))
   folder <- shared(inputs = list(batch$layouts[[1]], batch$target))
-  c(
-    timed("reading the scores", function() sum(batch$layouts[[1]])$item(), repeats, form = "sum"),
-    agreed(c(ours, peer("metrics", folder, repeats, void = 30)), 1e-6)
-  )
+  read <- function() sum(batch$layouts[[1]])$item()
+  agreed(tolerance = 1e-6, c(
+    ours, timed("reading the scores", read, repeats, form = "sum"),
+    peer("metrics", folder, repeats, void = 30)
+  ))
 }
 
 bench_loss <- function(repeats = 20) {

@@ -80,8 +80,13 @@ Tensor cross_entropy_grad(const Run& r) {
     const Scored<T> in(r[1], r[2], r.attrs);
     const Tensor upstream = r[0].to(kTorchType<T>).contiguous();
     const Tensor grad = at::empty_like(in.scores);
-    cpu::cross_entropy_grad(in.view(), in.ids(), in.labels, upstream.const_data_ptr<T>(),
-                            grad.mutable_data_ptr<T>());
+    Tensor loss = r[3].to(kTorchType<T>).contiguous();
+    // In half precision, it has too few digits.
+    if (r[3].scalar_type() != kTorchType<T>) {
+      cpu::cross_entropy(in.view(), in.ids(), in.labels, loss.mutable_data_ptr<T>());
+    }
+    cpu::cross_entropy_grad(in.view(), in.ids(), in.labels, loss.const_data_ptr<T>(),
+                            upstream.const_data_ptr<T>(), grad.mutable_data_ptr<T>());
     return grad.to(r.options());
   });
 }
@@ -171,7 +176,8 @@ const Registration kOps = {
     {.name = "cross_entropy",
      .shape = loss_shape,
      .batch = loss_batch,
-     .gradient = [](Backward& b) { return b.kernel("cross_entropy_grad", {0, 1}); },
+     .gradient =
+         [](Backward& b) { return b.kernel("cross_entropy_grad", {0, 1, Backward::kOutput}); },
      .run = cross_entropy,
      .cost = kOnScores},
     {.name = "cross_entropy_grad", .run = cross_entropy_grad, .cost = kOnScores},

@@ -147,3 +147,21 @@ test_that("bad targets name the cause", {
   }
   expect_error(masked_accuracy(c(9, 0, 0, 0, 0, 0), target), "9", class = "lazytorch_error_value")
 })
+
+test_that("cross entropy's gradient is the softmax's at any size of score, in both layouts", {
+  set.seed(1)
+  target <- array(sample(0:4, 2 * 40 * 50, TRUE), c(2, 40, 50))
+  for (scale in c(1, 20, 1e4, 1e30)) {
+    scores <- as.array(tensor(scale * random_array(2, 5, 40, 50), "float32"))
+    scores[1, target[[1]] + 1, 1, 1] <- -Inf
+    rows <- matrix(aperm(scores, c(1, 3, 4, 2)), ncol = 5)
+    terms <- exp(rows - apply(rows, 1, max))
+    expected <- (terms / rowSums(terms) - outer(c(target), 0:4, `==`)) * (c(target) != 3)
+    for (shape in list(c(2, 5, 40, 50), c(2, 5, 2000))) {
+      x <- Parameter(tensor(array(scores, shape), "float32"))
+      lt_cross_entropy(x, array(target, shape[-2]), void = 3, reduction = "sum")$backward()
+      grad <- aperm(array(as.array(x$grad), dim(scores)), c(1, 3, 4, 2))
+      expect_lt(max(abs(grad - c(expected))), 1e-5)
+    }
+  }
+})

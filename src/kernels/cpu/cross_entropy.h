@@ -9,9 +9,9 @@ template <typename T>
 void cross_entropy(const Scores<const T>& scores, const std::int64_t* target,
                    const LabelSet& labels, T* loss);
 
-// The gradient of the scores, in their layout, from that of each pixel's loss.
+// The gradient of the scores, in their layout, from each pixel's loss and its gradient.
 template <typename T>
 void cross_entropy_grad(const Scores<const T>& scores, const std::int64_t* target,
-                        const LabelSet& labels, const T* loss_grad, T* grad);
+                        const LabelSet& labels, const T* loss, const T* loss_grad, T* grad);
 
 }  // namespace lt::cpu

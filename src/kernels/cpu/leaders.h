@@ -32,8 +32,12 @@ struct Leaders {
 #pragma GCC unroll 8
       for (int row = 0; row < kRows; ++row) {
         const T value = rows[row * stride + i];
-        nan |= -static_cast<Index>(std::isnan(value));
-        best_index = choose<Index>(value > best, base + row, best_index);
+        if (row % 2 == 0) {
+          const T beside = rows[std::min(row + 1, kRows - 1) * stride + i];
+          nan |= -static_cast<Index>(std::isunordered(value, beside));
+        }
+        // Classes come in order, so a new leader's is the higher.
+        best_index = std::max(best_index, (base + row) & -static_cast<Index>(value > best));
         best = choose(value > best, value, best);
       }
       // With all its bits set, a number is a NaN.

@@ -50,33 +50,18 @@ class ScoreBlocks {
   // How many blocks make enough work for a thread.
   [[nodiscard]] std::int64_t grain() const { return 1 + 32768 / (width_ * scores_.classes); }
 
-  // The block, without its values if they have to be rearranged.
-  Block at(std::int64_t index) {
+  Block read(std::int64_t index) {
     const std::int64_t sample = index / per_run_;
     const std::int64_t pixel = index % per_run_ * width_;
     const std::int64_t size = std::min(width_, run_ - pixel);
+    const std::int64_t classes = scores_.classes;
     if (scores_.classes_last) {
-      const T* next = scores_.data + (pixel + size) * scores_.classes;
-      return {scratch_.data(), width_, pixel, size, next, width_};
+      T* first = scores_.data + pixel * classes;
+      transpose(first, classes, size, classes, scratch_.data(), width_);
+      return {scratch_.data(), width_, pixel, size, first + size * classes, width_};
     }
-    T* rows = scores_.data + sample * scores_.classes * run_ + pixel;
+    T* rows = scores_.data + sample * classes * run_ + pixel;
     return {rows, run_, sample * run_ + pixel, size, rows + size, run_};
-  }
-
-  Block read(std::int64_t index) {
-    const Block block = at(index);
-    if (scores_.classes_last) {
-      transpose(scores_.data + block.first * scores_.classes, scores_.classes, block.size,
-                scores_.classes, scratch_.data(), width_);
-    }
-    return block;
-  }
-
-  void write(const Block& block) {
-    if (scores_.classes_last) {
-      transpose(scratch_.data(), width_, scores_.classes, block.size,
-                scores_.data + block.first * scores_.classes, scores_.classes);
-    }
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <numbers>
 #include <type_traits>
 
 // One portable source, compiled once for each instruction set and chosen at run time.
@@ -81,21 +82,18 @@ T choose(bool first, T a, T b) {
   return std::bit_cast<T>((std::bit_cast<Bits>(a) & mask) | (std::bit_cast<Bits>(b) & ~mask));
 }
 
-// exp(x) for x <= 0, within two units in the last place, in a form that vectorises. Results too
-// small to matter beside 1 become 0, which keeps slow subnormal numbers out of the gradients.
+// exp(x) for x <= 0, to a few units in the last place of x or of the result, in a form that
+// vectorises. Results too small to matter beside 1 become 0, which keeps slow subnormal numbers out
+// of the gradients.
 inline float exp_of_negative(float x) {
   constexpr float kRounder = 0x1.8p23F;
-  const float rounded = x * 1.44269504F + kRounder;  // NOLINT(modernize-use-std-numbers)
-  const float n = rounded - kRounder;
-  const float r = (x - n * 0.693359375F) + n * 2.12194440e-4F;  // NOLINT(modernize-use-std-numbers)
-  float series = 1.0F / 5040;
-  series = series * r + 1.0F / 720;
-  series = series * r + 1.0F / 120;
-  series = series * r + 1.0F / 24;
-  series = series * r + 1.0F / 6;
-  series = series * r + 0.5F;
-  series = series * r + 1;
-  series = series * r + 1;
+  const float rounded = x * std::numbers::log2e_v<float> + kRounder;
+  const float f = x * std::numbers::log2e_v<float> - (rounded - kRounder);
+  // The minimax fit of 2^f from -1/2 to 1/2, grouped so that few steps wait for one another.
+  const float square = f * f;
+  const float high =
+      (0.24022242F + 0.0555073377F * f) + square * (0.00967151754F + 0.00132647352F * f);
+  const float series = (1 + 0.693146978F * f) + square * high;  // NOLINT(modernize-use-std-numbers)
   const auto power = std::bit_cast<float>((std::bit_cast<std::uint32_t>(rounded) + 127U) << 23U);
   return choose(x < -60.0F, 0.0F, series * power);
 }
