@@ -61,6 +61,10 @@ native_stop_profile <- function() {
     .Call(`_lazytorch_native_stop_profile`)
 }
 
+native_libtorch_version <- function() {
+    .Call(`_lazytorch_native_libtorch_version`)
+}
+
 native_thread_count <- function() {
     .Call(`_lazytorch_native_thread_count`)
 }

@@ -79,6 +79,10 @@ check_whole <- function(x, min = -Inf, max = Inf, arg = rlang::caller_arg(x)) {
 
 # Whole numbers, as a vector or a list. With `n`, there must be `n` of them, or one to repeat.
 check_wholes <- function(x, n = NULL, min = -Inf, arg = rlang::caller_arg(x)) {
+  # A layer's settings come through here at every call, already in this form.
+  if (is.integer(x) && identical(length(x), n) && !is.object(x) && isTRUE(all(x >= min))) {
+    return(as.integer(x))
+  }
   value <- if (is.list(x)) c(integer(), unlist(x)) else x
   if (!is_whole(value) || any(value < min) || !(is.null(n) || length(value) %in% c(1L, n))) {
     count <- if (!is.null(n)) paste0(paste(unique(c(1L, n)), collapse = " or "), " ")

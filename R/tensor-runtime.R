@@ -40,3 +40,11 @@ lt_profile <- function(code) {
   timings <- as.data.frame(native_stop_profile())
   `rownames<-`(timings[order(-timings$seconds), ], NULL)
 }
+
+#' The LibTorch that the package was built with
+#'
+#' @return A [numeric_version()].
+#' @examples
+#' lt_libtorch_version()
+#' @export
+lt_libtorch_version <- function() numeric_version(paste(native_libtorch_version(), collapse = "."))

@@ -166,6 +166,15 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_libtorch_version
+std::vector<int> native_libtorch_version();
+RcppExport SEXP _lazytorch_native_libtorch_version() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(native_libtorch_version());
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_thread_count
 int native_thread_count();
 RcppExport SEXP _lazytorch_native_thread_count() {
@@ -472,6 +481,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_lazytorch_native_tidy", (DL_FUNC) &_lazytorch_native_tidy, 0},
     {"_lazytorch_native_start_profile", (DL_FUNC) &_lazytorch_native_start_profile, 0},
     {"_lazytorch_native_stop_profile", (DL_FUNC) &_lazytorch_native_stop_profile, 0},
+    {"_lazytorch_native_libtorch_version", (DL_FUNC) &_lazytorch_native_libtorch_version, 0},
     {"_lazytorch_native_thread_count", (DL_FUNC) &_lazytorch_native_thread_count, 0},
     {"_lazytorch_native_set_thread_count", (DL_FUNC) &_lazytorch_native_set_thread_count, 1},
     {"_lazytorch_native_mark_batch", (DL_FUNC) &_lazytorch_native_mark_batch, 2},

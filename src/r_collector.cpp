@@ -28,7 +28,7 @@ class Watermark {
 
 // A collection of young objects takes about a millisecond, and a full one tens of them.
 Watermark young_mark(std::size_t{32} << 20U);
-Watermark full_mark(std::size_t{96} << 20U);
+Watermark full_mark(std::size_t{256} << 20U);
 Watermark settle_mark(std::size_t{64} << 20U);
 
 // Pending updates of running statistics take little tensor memory, but their nodes add up.

@@ -1,4 +1,6 @@
 // Computing: values, gradients and optimizer steps, and the settings of the runtime.
+#include <torch/version.h>
+
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/threads.h"
@@ -137,6 +139,11 @@ Rcpp::List native_stop_profile() {
   using Rcpp::_;
   return Rcpp::List::create(_["operation"] = operations, _["calls"] = calls,
                             _["seconds"] = seconds);
+}
+
+// [[Rcpp::export(rng = false)]]
+std::vector<int> native_libtorch_version() {
+  return {TORCH_VERSION_MAJOR, TORCH_VERSION_MINOR, TORCH_VERSION_PATCH};
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -55,12 +55,14 @@ new_loss <- function() {
 }
 reset_peak_memory()
 fixed <- memory_stats()$current + 4 * sum(vapply(params, length, 0))
-loss <- new_loss()
-plan <- memory_plan(loss)
-# This includes a run of R's collector and building the backward graph, as a step's planning does.
-planning <- stats::median(replicate(5, timed(memory_plan(loss))))
-rm(loss)
-seconds <- replicate(if (batch > 8) 3 else 4, timed(new_loss()$backward()))[-1]
+plan <- memory_plan(new_loss())
+step <- function() {
+  building <- timed(loss <- new_loss())
+  # As in a step, this includes building the backward graph and any run of R's collector.
+  planning <- timed(memory_plan(loss))
+  c(seconds = building + planning + timed(loss$backward()), planning = planning)
+}
+times <- apply(replicate(if (batch > 8) 3 else 4, step())[, -1], 1, stats::median)
 peak <- memory_stats()$peak
 resident <- status_mib("VmHWM") - resident_before
 
@@ -71,8 +73,8 @@ reference <- readRDS(arguments[[4]])
 cat(jsonlite::toJSON(auto_unbox = TRUE, digits = I(4), list(
   side = "lazytorch", model = arguments[[1]], batch = batch,
   method = if (budget == Inf) "whole" else paste(budget / 2^20, "MiB"),
-  seconds = stats::median(seconds), resident_mib = resident,
+  seconds = times[["seconds"]], resident_mib = resident,
   error = sqrt(sum((gradient - reference)^2) / sum(reference^2)),
   peak_mib = peak / 2^20, predicted_mib = plan$peak / 2^20, fixed_mib = fixed / 2^20,
-  planning_seconds = planning
+  planning_seconds = times[["planning"]]
 )), "\n")

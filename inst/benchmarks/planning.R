@@ -20,11 +20,18 @@ rows <- lapply(c(50, 100, 250, 500), function(convolutions) {
   loss <- mean(model(lazy(lt_randn(c(8, 64, 100, 133)))))
   gc()
   whole <- with_memory_budget(Inf, memory_plan(loss))
-  rlang::local_options(lazytorch.memory_budget = whole$held + (whole$peak - whole$held) / 3)
+  budget <- whole$held + (whole$peak - whole$held) / 3
+  planned <- function() with_memory_budget(budget, memory_plan(loss))
+  # No plan is reused for another budget.
+  searched <- function() {
+    budget <<- budget + 1
+    planned()
+  }
   data.frame(
     convolutions,
-    operations = sum(whole$regions$operations), recomputed = nrow(memory_plan(loss)$recomputed),
-    plan_ms = milliseconds(function() memory_plan(loss)), of_which_gc_ms = milliseconds(gc)
+    operations = sum(whole$regions$operations), recomputed = nrow(planned()$recomputed),
+    search_ms = milliseconds(searched), of_which_gc_ms = milliseconds(gc),
+    reuse_ms = milliseconds(planned)
   )
 })
 print(do.call(rbind, rows), row.names = FALSE)

@@ -38,7 +38,8 @@ machine <- function() {
 
 write_report <- function(results, peer_versions, path) {
   versions <- list(
-    R = format(getRversion()), lazytorch = format(utils::packageVersion("lazytorch"))
+    R = format(getRversion()), lazytorch = format(utils::packageVersion("lazytorch")),
+    LibTorch = format(lazytorch::lt_libtorch_version())
   )
   report <- list(
     date = format(Sys.Date()), machine = machine(), versions = c(versions, peer_versions),

@@ -147,11 +147,12 @@ test_that("an epoch goes on after serialization and in a forked child", {
 })
 
 test_that("waiting can be interrupted, and R exits with epochs under way", {
-  skip_if_not_installed("callr")
+  skip_if_interrupts_are_ignored()
   # Each worker takes a second or more over a batch of 400.
   path <- local_scenes(2, c(600, 800))
   outcome <- callr::r(args = list(path), timeout = 60, function(path) {
     library(lazytorch)
+    options(lazytorch.cache_images = FALSE)
     dls <- SegmentationDataLoaders_from_label_func(
       path, rep(file.path(path, "images", "scene_0001.png"), 801),
       function(x) file.path(path, "labels", "scene_0001_P.png"),

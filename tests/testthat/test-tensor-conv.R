@@ -50,19 +50,31 @@ test_that("a NaN does not vanish, and the option turns Winograd's algorithm off"
   }
 })
 
-test_that("the weight's gradient is within 1e-5 of float64 at any kernel, stride and padding", {
+worst_direct_error <- function() {
+  library(lazytorch)
   set.seed(1)
-  for (i in 1:25) {
-    kernel <- sample(c(1, 2, 4, 7), 2, TRUE)
-    settings <- list(stride = sample(3, 2, TRUE), padding = sample(0:4, 2, TRUE))
-    x <- lt_randn(c(sample(2:4, 1), sample(c(3, 16:20, 70), 1), sample(30:40, 2)))
-    weight <- lt_randn(c(sample(c(4:13, 65), 1), x$shape[[2]], kernel))
-    grads <- lapply(c("float32", "float64"), function(dtype) {
-      w <- tensor(weight, dtype, requires_grad = TRUE)
-      y <- do.call(lt_conv2d, c(list(x$to(dtype), w), settings))
-      y$backward(sin(tensor(array(seq_len(length(y)), y$shape), "float64")))
-      as.double(w$grad)
+  max(vapply(1:30, function(i) {
+    settings <- if (i > 8) list(stride = sample(3, 2, TRUE), padding = sample(0:4, 2, TRUE))
+    kernel <- if (i > 8) sample(c(1, 2, 4, 7), 2, TRUE) else c(1, 1)
+    channels <- sample(c(3, 5, 16:20, 33, 70), 2, TRUE)
+    data <- list(
+      lt_randn(c(sample(2:4, 1), channels[[2]], sample(25:35, 2))), lt_randn(c(channels, kernel)),
+      lt_randn(channels[[1]])
+    )
+    upstream <- lt_randn(do.call(lt_conv2d, c(data, settings))$shape)
+    results <- lapply(c("float32", "float64"), function(dtype) {
+      inputs <- lapply(data, tensor, dtype = dtype, requires_grad = TRUE)
+      y <- do.call(lt_conv2d, c(inputs, settings))$eval()
+      y$backward(upstream)
+      c(y, lapply(inputs, function(x) x$grad))
     })
-    expect_lt(relative_error(grads[[1]], grads[[2]]), 1e-5)
-  }
+    max(mapply(function(a, b) ((a - b)$norm() / b$norm())$item(), results[[1]], results[[2]]))
+  }, 0))
+}
+
+test_that("other kernels, strides and paddings are within 1e-5, on the baseline too", {
+  expect_lt(worst_direct_error(), 1e-5)
+  skip_if_not_installed("callr")
+  env <- c(callr::rcmd_safe_env(), LAZYTORCH_ISA = "baseline", OMP_NUM_THREADS = "3")
+  expect_lt(callr::r(worst_direct_error, env = env), 1e-5)
 })

@@ -89,3 +89,7 @@ test_that("printing is short, and shows type, shape, device and codes", {
   })
   expect_lt(length(utils::capture.output(TensorImage(lt_zeros(c(8, 3, 200, 266))))), 30)
 })
+
+test_that("the LibTorch in use is one that configure accepts", {
+  expect_true(lt_libtorch_version() >= "2.8")
+})

@@ -185,3 +185,19 @@ test_that("tensors survive serialization, and a dead pointer is an error", {
     expect_error(structure(fake, class = "lazytorch_tensor")$shape, class = "lazytorch_error_value")
   }
 })
+
+test_that("Ctrl-C stops a long evaluation, and changes nothing", {
+  skip_if_interrupts_are_ignored()
+  outcome <- callr::r(timeout = 120, function() {
+    library(lazytorch)
+    x <- Parameter(lt_zeros(2^22))
+    y <- x
+    # A minute of work, or more.
+    for (i in 1:50000) y <- y + x
+    loss <- sum(y)
+    system(paste("(sleep 1; kill -INT", Sys.getpid(), ")"), wait = FALSE)
+    result <- tryCatch(loss$backward(), interrupt = function(e) "interrupted")
+    list(result, x$grad, sum(x + 1)$item())
+  })
+  expect_identical(outcome, list("interrupted", NULL, 2^22))
+})

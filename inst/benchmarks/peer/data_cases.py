@@ -60,8 +60,8 @@ def race(job: Job) -> Results:
         return model
 
     def acc_camvid(scores: torch.Tensor, target: torch.Tensor) -> float:
-        plain = [x.as_subclass(torch.Tensor) for x in (scores, target)]
-        return tutorial_accuracy(*plain, job.settings["void"])
+        scores, target = scores.as_subclass(torch.Tensor), target.as_subclass(torch.Tensor)
+        return tutorial_accuracy(scores, target, job.settings["void"])
 
     fastai.set_seed(1)
     started = time.perf_counter()

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <ATen/Parallel.h>
+
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 
 // Cutting work into pieces.
@@ -31,6 +34,23 @@ struct Parts {
             std::min(whole.begin + units * (i + 1) / count * unit, whole.end)};
   }
 };
+
+inline std::int64_t threads_for(std::int64_t pieces) {
+  return std::min<std::int64_t>(at::get_num_threads(), pieces);
+}
+
+// Calls body(take) on each thread. take(i) sets i to the next piece that no thread has taken, or
+// gives false. A core that is slower, or shared with other work, then holds no other up.
+template <typename Body>
+void share_out(std::int64_t pieces, const Body& body) {
+  std::atomic<std::int64_t> next = 0;
+  at::parallel_for(0, threads_for(pieces), 1, [&](std::int64_t, std::int64_t) {
+    body([&](std::int64_t& piece) {
+      piece = next.fetch_add(1, std::memory_order_relaxed);
+      return piece < pieces;
+    });
+  });
+}
 
 // A stride for rows of floats that is an odd number of cache lines, so that the rows do not compete
 // for the same cache sets.

@@ -29,53 +29,48 @@ class ForwardPass {
  public:
   explicit ForwardPass(const Problem& problem) : p_(problem), columns_(p_.y.channels) {}
 
-  // Either the transformed weights or, if they are much smaller, the transformed images are made
-  // whole and shared. Each thread makes the other piece by piece.
+  // Whichever of the transformed weights and the transformed images is smaller is made whole and
+  // shared, and each thread makes the other piece by piece.
   void run() const {
     has_many_tiles(p_.tiling.count, p_.y.channels) ? over_tiles() : over_panels();
   }
 
   static std::int64_t scratch_bytes(std::int64_t tiles, std::int64_t inputs, std::int64_t outputs) {
-    const std::int64_t threads = at::get_num_threads();
     const std::int64_t panels = Columns<kLanes>(outputs).panels();
     if (has_many_tiles(tiles, outputs)) {
       return Matrices::bytes(panels * inputs, kWidth, false) +
-             tile_threads(tiles) * Matrices::bytes(kBlockTiles, std::max(inputs, outputs), true);
+             threads_for(blocks_of(tiles, at::get_num_threads()).count) *
+                 Matrices::bytes(kBlockTiles, std::max(inputs, outputs), true);
     }
     return Matrices::bytes(tiles, inputs, true) +
-           std::min(threads, panels) * (Matrices::bytes(inputs, kWidth, false) +
-                                        Matrices::bytes(kBlockTiles, kWidth, false));
+           threads_for(panels) * (Matrices::bytes(inputs, kWidth, false) +
+                                  Matrices::bytes(kBlockTiles, kWidth, false));
   }
 
  private:
   using Panel = typename Columns<kLanes>::Panel;
   static constexpr std::int64_t kWidth = Columns<kLanes>::kPanelWidth;
 
-  static bool has_many_tiles(std::int64_t tiles, std::int64_t outputs) {
-    return 2 * tiles > outputs;
-  }
+  static bool has_many_tiles(std::int64_t tiles, std::int64_t outputs) { return tiles > outputs; }
 
-  static std::int64_t tile_threads(std::int64_t tiles) {
-    return std::min<std::int64_t>(at::get_num_threads(), tiles / Product::kRows / 2);
-  }
-
-  static Parts blocks_of(Range tiles) {
-    return Parts::of_at_most(tiles, kBlockTiles, Product::kRows);
+  // The same number for each thread, if that leaves each block two groups of rows.
+  static Parts blocks_of(std::int64_t tiles, std::int64_t threads) {
+    const std::int64_t least = Parts::of_at_most({0, tiles}, kBlockTiles).count;
+    return {{0, tiles},
+            std::min(rounded_up(least, threads), tiles / Product::kRows / 2),
+            Product::kRows};
   }
 
   void over_tiles() const {
     const std::int64_t depth = p_.x.channels;
     const Matrices weights(columns_.panels() * depth, kWidth, false);
-    at::parallel_for(0, columns_.panels(), 1, [&](std::int64_t begin, std::int64_t end) {
-      for (std::int64_t i = begin; i < end; ++i) {
-        transform_weights(columns_.panel(i), weights, i * depth);
-      }
+    share_out(columns_.panels(), [&](const auto& take) {
+      for (std::int64_t i = 0; take(i);) transform_weights(columns_.panel(i), weights, i * depth);
     });
-    const Parts shares{{0, p_.tiling.count}, tile_threads(p_.tiling.count), Product::kRows};
-    at::parallel_for(0, shares.count, 1, [&](std::int64_t begin, std::int64_t end) {
+    const Parts blocks = blocks_of(p_.tiling.count, at::get_num_threads());
+    share_out(blocks.count, [&](const auto& take) {
       const Matrices work(kBlockTiles, std::max(depth, p_.y.channels), true);
-      const Parts blocks = blocks_of({shares[begin].begin, shares[end - 1].end});
-      for (std::int64_t i = 0; i < blocks.count; ++i) all_outputs(blocks[i], weights, work);
+      for (std::int64_t i = 0; take(i);) all_outputs(blocks[i], weights, work);
     });
   }
 
@@ -108,11 +103,11 @@ class ForwardPass {
 
   void over_panels() const {
     const Matrices inputs = transform_image<Input, kLanes>(p_.x, p_.tiling, p_.padding);
-    const Parts blocks = blocks_of({0, p_.tiling.count});
-    at::parallel_for(0, columns_.panels(), 1, [&](std::int64_t begin, std::int64_t end) {
+    const Parts blocks = blocks_of(p_.tiling.count, 1);
+    share_out(columns_.panels(), [&](const auto& take) {
       const Matrices weights(p_.x.channels, kWidth, false);
       const Matrices products(kBlockTiles, kWidth, false);
-      for (std::int64_t i = begin; i < end; ++i) {
+      for (std::int64_t i = 0; take(i);) {
         transform_weights(columns_.panel(i), weights, 0);
         for (std::int64_t block = 0; block < blocks.count; ++block) {
           one_panel(blocks[block], inputs, columns_.panel(i), weights, products);

@@ -30,8 +30,7 @@ class WeightPass {
     };
     const std::int64_t products = Matrices::bytes(kBlockRows, kWidth, false);
     if (!has_many_tiles()) {
-      return transformed(tiling_.count) +
-             std::min<std::int64_t>(at::get_num_threads(), pieces()) * products;
+      return transformed(tiling_.count) + threads_for(pieces()) * products;
     }
     return tile_threads() * (transformed(kBlockTiles) + products) +
            (tile_threads() - 1) * weights() * 4;
@@ -56,6 +55,7 @@ class WeightPass {
     at::parallel_for(0, threads, 1, [&](std::int64_t begin, std::int64_t end) {
       const Matrices inputs(kBlockTiles, x_.channels, true);
       const Matrices grads(kBlockTiles, y_grad_.channels, true);
+      const Matrices products(kBlockRows, kWidth, false);
       for (std::int64_t thread = begin; thread < end; ++thread) {
         float* own = thread == 0 ? grad : others + (thread - 1) * weights();
         const auto blocks =
@@ -64,7 +64,9 @@ class WeightPass {
           const Range tiles = blocks[block];
           transform_tiles<Input, kLanes>(x_, tiling_, padding_, tiles, inputs, inputs.at(0, 0));
           transform_tiles<OutputGrad, kLanes>(y_grad_, tiling_, 0, tiles, grads, grads.at(0, 0));
-          add_pieces({0, pieces()}, tiles.size(), inputs, grads, own, block == 0);
+          for (std::int64_t piece = 0; piece < pieces(); ++piece) {
+            add_piece(piece, tiles.size(), inputs, grads, products, own, block == 0);
+          }
         }
       }
     });
@@ -80,41 +82,41 @@ class WeightPass {
   void over_weights(float* grad) const {
     const Matrices inputs = transform_image<Input, kLanes>(x_, tiling_, padding_);
     const Matrices grads = transform_image<OutputGrad, kLanes>(y_grad_, tiling_, 0);
-    at::parallel_for(0, pieces(), 1, [&](std::int64_t begin, std::int64_t end) {
-      add_pieces({begin, end}, tiling_.count, inputs, grads, grad, true);
+    share_out(pieces(), [&](const auto& take) {
+      const Matrices products(kBlockRows, kWidth, false);
+      for (std::int64_t piece = 0; take(piece);) {
+        add_piece(piece, tiling_.count, inputs, grads, products, grad, true);
+      }
     });
   }
 
   // A piece is some output channels by one panel of input channels. The first to come overwrites.
-  void add_pieces(Range pieces, std::int64_t tiles, const Matrices& inputs, const Matrices& grads,
-                  float* grad, bool first) const {
-    const Matrices products(kBlockRows, kWidth, false);
-    for (std::int64_t piece = pieces.begin; piece < pieces.end; ++piece) {
-      const auto panel = columns_.panel(piece % columns_.panels());
-      const Range rows = row_groups_[piece / columns_.panels()];
-      for (std::int64_t point = 0; point < kPoints; ++point) {
-        multiply<kLanes>({.rows = rows.size(),
-                          .depth = tiles,
-                          .a = grads.at(point, 0) + rows.begin,
-                          .a_row = 1,
-                          .a_step = grads.row_stride(),
-                          .b = inputs.at(point, 0) + panel.start,
-                          .b_step = inputs.row_stride(),
-                          .b_last = panel.last - panel.start,
-                          .out = products.at(point, 0),
-                          .out_row = kWidth,
-                          .out_last = std::int64_t{panel.vectors - 1} * kLanes,
-                          .a_ahead = grads.matrix_stride(),
-                          .b_ahead = inputs.matrix_stride()},
-                         panel.vectors);
-      }
-      compiled_for<kLanes>([&] {
-        for (std::int64_t row = 0; row < rows.size(); ++row) {
-          add_row(products.at(0, row), products.matrix_stride(), panel,
-                  grad + (rows.begin + row) * 9 * x_.channels, first);
-        }
-      });
+  void add_piece(std::int64_t piece, std::int64_t tiles, const Matrices& inputs,
+                 const Matrices& grads, const Matrices& products, float* grad, bool first) const {
+    const auto panel = columns_.panel(piece % columns_.panels());
+    const Range rows = row_groups_[piece / columns_.panels()];
+    for (std::int64_t point = 0; point < kPoints; ++point) {
+      multiply<kLanes>({.rows = rows.size(),
+                        .depth = tiles,
+                        .a = grads.at(point, 0) + rows.begin,
+                        .a_row = 1,
+                        .a_step = grads.row_stride(),
+                        .b = inputs.at(point, 0) + panel.start,
+                        .b_step = inputs.row_stride(),
+                        .b_last = panel.last - panel.start,
+                        .out = products.at(point, 0),
+                        .out_row = kWidth,
+                        .out_last = std::int64_t{panel.vectors - 1} * kLanes,
+                        .a_ahead = grads.matrix_stride(),
+                        .b_ahead = inputs.matrix_stride()},
+                       panel.vectors);
     }
+    compiled_for<kLanes>([&] {
+      for (std::int64_t row = 0; row < rows.size(); ++row) {
+        add_row(products.at(0, row), products.matrix_stride(), panel,
+                grad + (rows.begin + row) * 9 * x_.channels, first);
+      }
+    });
   }
 
   void add_row(const float* products, std::int64_t stride,
