@@ -20,7 +20,13 @@ bench_scaling <- function(repeats = 2) {
   })
   pixels <- lapply(list(c(128, 160), c(400, 512)), function(size) {
     case <- model_case("light", size)
-    with_peak("a step", paste(size, collapse = "x"), training_step(case), repeats)
+    step <- training_step(case)
+    # So that the gradients are not among what is held at the start.
+    work <- function() {
+      step()
+      case$model$zero_grad()
+    }
+    with_peak("a step", paste(size, collapse = "x"), work, repeats)
   })
   unlist(c(images, pixels), recursive = FALSE)
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <chrono>
 #include <filesystem>
 #include <fstream>
 #include <optional>
@@ -69,10 +70,17 @@ std::int64_t free_memory(const std::string& root) {
 }
 
 std::int64_t default_budget() {
+  // Asking the system takes longer than many operations do.
+  using Clock = std::chrono::steady_clock;
+  static Clock::time_point due;
+  static std::int64_t budget = 0;
+  if (Clock::now() < due) return budget;
   const auto all = static_cast<std::uint64_t>(free_memory()) + memory_stats().resident;
   const std::uint64_t most = all / 8 * 7;
   const std::uint64_t step = std::max<std::uint64_t>(std::bit_floor(most) / 8, 1);
-  return static_cast<std::int64_t>(most / step * step);
+  budget = static_cast<std::int64_t>(most / step * step);
+  due = Clock::now() + std::chrono::milliseconds(100);
+  return budget;
 }
 
 }  // namespace lt

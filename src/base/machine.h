@@ -10,7 +10,7 @@ namespace lt {
 std::int64_t free_memory(const std::string& root = "");
 
 // Most of what the package holds and could still take, rounded down to a few significant bits so
-// that it is the same from run to run.
+// that it is the same from run to run. It may be a tenth of a second old.
 std::int64_t default_budget();
 
 }  // namespace lt

@@ -23,6 +23,9 @@ def each_form(job: Job, measure: Measure) -> Results:
 def prepared(job: Job, layout: torch.memory_format) -> tuple[nn.Module, torch.Tensor, torch.Tensor]:
     images, masks = job.tensors("batch")
     model = unet(job.settings["decoder"], job.tensors("weights"), images.shape[2:])
+    if job.tuned and job.settings["decoder"] == "fastai":
+        # The last layer only gives the result fastai's class, which torch.compile cannot follow.
+        model.layers[-1] = nn.Identity()
     return model.to(memory_format=layout), images.contiguous(memory_format=layout), masks
 
 

@@ -53,7 +53,7 @@ class Job:
 def if_it_compiles(measure: Callable[[], Result]) -> Results:
     try:
         yield measure()
-    except torch._dynamo.exc.TorchDynamoException as error:
+    except RuntimeError as error:
         print("torch.compile failed, and is left out:", str(error)[:500], file=sys.stderr)
 
 
