@@ -92,7 +92,7 @@ void multiply_panel(const Product& p) {
     const float* b = p.b;
     const float* a_ahead = a + p.a_ahead;
     // Each group of rows fetches another cache line of B's.
-    const std::int64_t b_ahead = p.b_ahead + next / kRows * 16 % (kVectors * kLanes);
+    const std::int64_t b_ahead = p.b_ahead + next / kRows * 16 % (std::int64_t{kVectors} * kLanes);
     std::array<std::array<Floats<kLanes>, kVectors>, kRows> sums{};
 #pragma GCC unroll 2
     for (std::int64_t k = p.depth; k > 0; --k, a += a_step, b += b_step, a_ahead += ahead_step) {
