@@ -102,7 +102,9 @@ test_that("slice() works with dplyr attached before or after", {
   expect_identical(dplyr::slice(1e-5, 1e-3), slice(1e-5, 1e-3))
   frame <- data.frame(a = c(3, 1, 2), g = c(1, 1, 2))
   expect_identical(slice(frame, which.min(a)), dplyr::slice(frame, 2))
-  expect_identical(frame %>% slice(dplyr::n(), .by = g), dplyr::slice(frame, 2:3))
+  if (utils::packageVersion("dplyr") >= "1.1.0") {
+    expect_identical(frame %>% slice(dplyr::n(), .by = g), dplyr::slice(frame, 2:3))
+  }
   expect_error(slice(-1), class = "lazytorch_error_value")
 })
 
