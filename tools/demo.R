@@ -23,7 +23,7 @@ dls <- DataBlock(
 ) %>% dataloaders(source = file.path(path, "images"), bs = 8)
 
 # About a minute's worth of pixels on two cores.
-epochs <- min(max(round(4e7 / (length(dls$train$items) * prod(size))), 1), 20)
+epochs <- min(max(round(3e7 / (length(dls$train$items) * prod(size))), 1), 20)
 learn <- unet_learner(dls, resnet18(pretrained = FALSE), metrics = list(masked_accuracy, mean_iou))
 learn %>% fit_one_cycle(epochs, 3e-3)
 
