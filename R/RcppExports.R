@@ -33,6 +33,38 @@ native_write_scene <- function(image_path, mask_path, sides, key) {
     invisible(.Call(`_lazytorch_native_write_scene`, image_path, mask_path, sides, key))
 }
 
+native_device <- function(x) {
+    .Call(`_lazytorch_native_device`, x)
+}
+
+native_find_device <- function(name) {
+    .Call(`_lazytorch_native_find_device`, name)
+}
+
+native_gpu_absence <- function() {
+    .Call(`_lazytorch_native_gpu_absence`)
+}
+
+native_move <- function(x, device) {
+    .Call(`_lazytorch_native_move`, x, device)
+}
+
+native_loosen <- function(x) {
+    .Call(`_lazytorch_native_loosen`, x)
+}
+
+native_set_mixed_precision <- function(mixed) {
+    .Call(`_lazytorch_native_set_mixed_precision`, mixed)
+}
+
+native_set_gpu_source <- function(open) {
+    invisible(.Call(`_lazytorch_native_set_gpu_source`, open))
+}
+
+native_set_grid <- function(limits) {
+    .Call(`_lazytorch_native_set_grid`, limits)
+}
+
 native_evaluate <- function(tensors) {
     invisible(.Call(`_lazytorch_native_evaluate`, tensors))
 }
@@ -81,8 +113,8 @@ native_plan <- function(x, backward) {
     .Call(`_lazytorch_native_plan`, x, backward)
 }
 
-native_memory_budget <- function() {
-    .Call(`_lazytorch_native_memory_budget`)
+native_memory_budget <- function(device) {
+    .Call(`_lazytorch_native_memory_budget`, device)
 }
 
 native_free_memory <- function(root) {
@@ -93,8 +125,8 @@ native_set_machine_memory <- function(bytes) {
     .Call(`_lazytorch_native_set_machine_memory`, bytes)
 }
 
-native_memory_stats <- function() {
-    .Call(`_lazytorch_native_memory_stats`)
+native_memory_stats <- function(device = "cpu") {
+    .Call(`_lazytorch_native_memory_stats`, device)
 }
 
 native_reset_peak_memory <- function() {
@@ -127,10 +159,6 @@ native_shape <- function(x, resolve) {
 
 native_dtype <- function(x) {
     .Call(`_lazytorch_native_dtype`, x)
-}
-
-native_device <- function(x) {
-    .Call(`_lazytorch_native_device`, x)
 }
 
 native_is_pending <- function(x) {

@@ -9,7 +9,7 @@
 #' | `lazytorch_error_value` | An argument or a value that is not allowed |
 #' | `lazytorch_error_memory` | More memory is needed than there is |
 #' | `lazytorch_error_file` | A file that is missing, corrupt or cannot be fetched |
-#' | `lazytorch_error_device` | A device that is not there |
+#' | `lazytorch_error_device` | A device that is not there, or tensors on two |
 #'
 #' Warnings have the class `lazytorch_warning`. A mistake in shapes or arguments is reported by
 #' the line that makes it. One in the values, such as a label out of range, is reported when the

@@ -18,6 +18,7 @@ take_batch <- function(epoch, i, ahead = prefetched_batches) {
   if (!native_epoch_is_open(epoch$native)) {
     native_plan <- plan
     native_plan$labels <- native_labels(plan$labels)
+    native_plan$device <- device_or_cpu(plan$device)
     caches <- !isFALSE(getOption("lazytorch.cache_images"))
     epoch$native <- native_open_epoch(native_plan, epoch$key, caches)
   }

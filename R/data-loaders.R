@@ -23,10 +23,11 @@
 #' @param num_workers A whole number of threads, or `NULL` for [lt_get_num_threads()]. With 0, one
 #'   thread loads each batch when it is asked for, and none ahead.
 #' @param val_bs A whole number: the batch size of validation, or `NULL` for `bs`.
+#' @param device `"cpu"` or `"cuda"`: where the batches go. `NULL` is [default_device()].
 #' @param ... Must be empty, but `SegmentationDataLoaders_from_label_func()` passes it on to
 #'   `dataloaders()`.
-#' @returns An object of class `DataLoaders`, with `$train`, `$valid`, `$bs`, `$path`, `$vocab` (the
-#'   codes) and `$void`. The last two can be assigned to.
+#' @returns An object of class `DataLoaders`, with `$train`, `$valid`, `$bs`, `$path`, `$device`,
+#'   `$vocab` (the codes) and `$void`. The last two can be assigned to.
 #' @examples
 #' path <- street_scenes(tempfile(), n = 10, size = c(48, 64))
 #' dls <- SegmentationDataLoaders_from_label_func(
@@ -41,8 +42,9 @@
 #' dls$valid[[1]]$y$shape
 #' @export
 dataloaders <- function(dblock, source, bs = 64, path = ".", shuffle = TRUE, drop_last = shuffle,
-                        num_workers = NULL, val_bs = NULL, ...) {
+                        num_workers = NULL, val_bs = NULL, device = NULL, ...) {
   check_no_dots(...)
+  device <- check_device(device %||% default_device(), "device")
   check_class(dblock, "DataBlock", "a `DataBlock()`")
   if (missing(source)) stop_value("`source` is missing.", i = "Give the folder of images.")
   bs <- check_whole(bs, 1)
@@ -67,12 +69,12 @@ dataloaders <- function(dblock, source, bs = 64, path = ".", shuffle = TRUE, dro
       images = images[rows], masks = masks[rows], bs = bs,
       batches = if (training && drop_last) max(whole, 1L) else whole + (length(rows) %% bs > 0L),
       training = training, shuffle = training && shuffle, num_workers = num_workers,
-      labels = dblock$labels, transforms = dblock$transforms
+      labels = dblock$labels, transforms = dblock$transforms, device = device
     ))
   }
   dls <- list(
     train = feed(parts$train, bs, TRUE), valid = feed(parts$valid, val_bs, FALSE),
-    vocab = dblock$labels$codes, void = dblock$labels$void, bs = bs, path = path
+    vocab = dblock$labels$codes, void = dblock$labels$void, bs = bs, path = path, device = device
   )
   structure(dls, class = "DataLoaders")
 }
@@ -118,6 +120,7 @@ warn_if_padding_is_a_class <- function(labels, transforms) {
 `[[.DataLoaders` <- function(x, i, ...) {
   if (is.character(i)) check_choice(i, names(x), "A field of `DataLoaders`")
   value <- .subset2(x, i)
+  if (identical(i, "device")) value <- device_or_cpu(value)
   if (is.environment(value)) new_loader(value) else value
 }
 
@@ -161,6 +164,7 @@ with_setting <- function(dls, name, value) {
     fields[[part]] <- new_feed(plan)
   }
   fields[c("vocab", "void")] <- plan$labels[c("codes", "void")]
+  fields$device <- plan$device
   structure(fields, class = class(dls))
 }
 

@@ -11,6 +11,7 @@
 #' * `$state_dict()` gives the present values of all parameters and buffers, as a named list, and
 #'   `$load_state_dict(values)` sets them from one.
 #' * `$to(dtype)`, `$float()` and `$double()` change the type of the floating point tensors.
+#' * `$to(device)`, `$cuda()` and `$cpu()` move all the tensors, and clear their gradients.
 #'
 #' All of these change the module itself, under every name that it has.
 #'
@@ -146,7 +147,9 @@ forward_in_turn <- function(self, x) {
     zero_grad = function() clear_gradients(parameters(x)),
     state_dict = function() lapply(module_tensors(x), lt_detach),
     load_state_dict = function(values) load_state(x, values),
-    to = function(dtype) convert_module(x, dtype),
+    to = function(dtype = NULL, device = NULL) convert_module(x, dtype, device),
+    cpu = function() convert_module(x, device = "cpu"),
+    cuda = function() convert_module(x, device = "cuda"),
     float = function() convert_module(x, "float32"),
     double = function() convert_module(x, "float64"),
     stop_value("This {state$name} has no field or method {.field {name}}.")

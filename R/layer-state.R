@@ -10,10 +10,13 @@ clear_gradients <- function(tensors) {
   for (x in tensors) native_set_grad(x, NULL)
 }
 
-convert_module <- function(module, dtype) {
-  with_no_grad(for (x in Filter(is_floating, module_tensors(module))) {
-    converted <- lt_to(x, dtype)
-    if (!is_floating(converted)) stop_argument(dtype, "dtype", "a floating point type")
+convert_module <- function(module, dtype = NULL, device = NULL) {
+  probe <- lt_to(lt_zeros(1), dtype, device)
+  if (!is_floating(probe)) stop_argument(dtype, "dtype", "a floating point type")
+  if (is_tensor(dtype) || is_device_name(dtype)) device <- probe$device
+  retypes <- !is.null(dtype) && !is_device_name(dtype)
+  with_no_grad(for (x in module_tensors(module)) {
+    converted <- lt_to(x, if (retypes && is_floating(x)) probe$dtype, device)
     if (!identical(converted, x)) native_assign(x, converted)
   })
   invisible(module)
@@ -38,7 +41,7 @@ load_state <- function(module, values, source = "`values`", complain = stop_valu
     complain("{source} lacks {length(absent)} of the module's tensors, first {.val {absent[[1]]}}.")
   }
   values <- Map(function(x, name) {
-    value <- tensor(values[[name]], x$dtype)
+    value <- tensor(values[[name]], x$dtype, device = x$device)
     if (!identical(value$shape, x$shape)) {
       complain("{.val {name}} must be {format(x)}, but in {source} it is {format(value)}.")
     }

@@ -24,6 +24,7 @@
 #' @param memory A budget for fitting, validating and predicting, as in [with_memory_budget()], or
 #'   `NULL` for the one in force then.
 #' @param n_out One whole number: how many classes there are. By default, as many as the codes.
+#' @param device `"cpu"` or `"cuda"`: where the model and its batches go. `NULL` is that of `dls`.
 #' @param ... Must be empty. fastai's other arguments are not supported.
 #' @return A learner.
 #' @examples
@@ -43,14 +44,15 @@
 #' @export
 unet_learner <- function(dls, arch, metrics = NULL, decoder = "light", pretrained = NULL,
                          loss_func = lt_cross_entropy, opt_func = NULL, lr = 1e-3, wd = 0.01,
-                         memory = NULL, n_out = length(dls$vocab), ...) {
+                         memory = NULL, n_out = length(dls$vocab), device = NULL, ...) {
   check_no_dots(...)
-  check_dls(dls)
+  device <- check_device(device %||% check_dls(dls)$device, "device")
+  dls <- to_device(check_dls(dls), device)
   metrics <- as_metrics(metrics, substitute(metrics))
   encoder <- chosen_encoder(arch, pretrained)
   if (encoder$pretrained && !is_normalized(dls)) dls <- with_normalization(dls, imagenet_stats())
   if (missing(n_out) && n_out == 0L) stop_value("{.arg dls} has no codes, so give {.arg n_out}.")
-  model <- Unet(encoder, n_out, decoder)
+  model <- Unet(encoder, n_out, decoder)$to(device)
   learn <- new_learner(dls, model, unet_groups, metrics, loss_func, opt_func, lr, wd, memory)
   if (encoder$pretrained) freeze(learn)
   learn
@@ -76,7 +78,7 @@ new_learner <- function(dls, model, splitter, metrics, loss_func, opt_func, lr, 
     dls = dls, model = model, splitter = splitter, metrics = metrics,
     loss_func = check_function(loss_func),
     opt_func = check_function(opt_func %||% fastai_adam, "opt_func"),
-    opt = NULL, lr = lr, wd = check_number(wd, min = 0), history = NULL,
+    opt = NULL, lr = lr, wd = check_number(wd, min = 0), history = NULL, bf16 = FALSE,
     memory = if (!is.null(memory)) as_bytes(memory)
   )
   group_rates(lr, max(parameter_groups(learn)))
@@ -85,9 +87,19 @@ new_learner <- function(dls, model, splitter, metrics, loss_func, opt_func, lr, 
 
 fastai_adam <- function(params) AdamW(params, betas = c(0.9, 0.99), eps = 1e-5)
 
+# The model says where the learner is, since it can be moved by itself, or restored elsewhere.
+follow_model <- function(learn) {
+  tensors <- module_tensors(learn$model)
+  device <- if (length(tensors) > 0L) tensors[[1]]$device else check_dls(learn$dls)$device
+  if (check_dls(learn$dls)$device != device) learn$dls <- to_device(learn$dls, device)
+  if (is_module(learn$loss_func)) to_device(learn$loss_func, device)
+  learn
+}
+
 # Runs `code` within the learner's budget. A default one is fixed first, so that runs repeat.
 with_learner_budget <- function(learn, code) {
-  with_memory_budget(learn$memory %||% native_memory_budget(), code)
+  device <- follow_model(learn)$dls$device
+  with_memory_budget(learn$memory %||% native_memory_budget(device), code)
 }
 
 parameter_groups <- function(learn) learn$splitter(names(parameters(learn$model)))
@@ -133,6 +145,7 @@ unfreeze <- function(learn) set_frozen(check_learner(learn), FALSE)
 print.lazytorch_learner <- function(x, ...) {
   writeLines(c(
     paste0("<Learner> ", environment(x$model)$name, ": ", parameter_summary(x$model)),
+    paste0("Device: ", follow_model(x)$dls$device, if (x$bf16) ", in mixed precision"),
     paste("Metrics:", if (length(x$metrics) > 0L) toString(names(x$metrics)) else "none")
   ))
   print(x$dls)

@@ -93,7 +93,7 @@ train_step <- function(learn, batch, buffers) {
     if (!done) Map(native_assign, buffers, before)
     learn$opt$zero_grad()
   }))
-  loss <- batch_loss(learn, learn$model(batch[[1]]), batch[[2]])
+  loss <- batch_loss(learn, model_scores(learn, batch[[1]]), batch[[2]])
   loss$backward()
   value <- loss$item()
   if (!is.finite(value)) {

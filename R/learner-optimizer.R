@@ -119,7 +119,7 @@ sgd_step <- function(opt, moving, settings) {
     direction <- if (s$weight_decay > 0) weight$grad + s$weight_decay * weight else weight$grad
     if (s$momentum > 0) {
       velocity <- opt$velocities[[i]]
-      native_assign(velocity, s$momentum * velocity + direction)
+      native_assign(velocity, s$momentum * lt_to(velocity, device = weight$device) + direction)
       direction <- if (s$nesterov) direction + s$momentum * velocity else velocity
     }
     weight$sub_(s$lr * direction)
@@ -131,10 +131,14 @@ sgd_step <- function(opt, moving, settings) {
 # The state starts as constants, which take no memory. Written out before the first step, it counts
 # in that step's plan, and a budget that is too small is found at once.
 allocate_state <- function(opt) {
-  state <- lapply(list(opt$averages, opt$square_averages, opt$velocities), function(tensors) {
-    tensors[opt$steps == 0 & vapply(opt$params, native_requires_grad, logical(1))]
-  })
-  with_no_grad(for (x in unlist(state)) native_assign(x, lt_contiguous(x)$eval()))
+  trained <- which(vapply(opt$params, native_requires_grad, logical(1)))
+  for (state in Filter(length, list(opt$averages, opt$square_averages, opt$velocities))) {
+    with_no_grad(for (i in trained) {
+      device <- opt$params[[i]]$device
+      if (opt$steps[[i]] > 0 && state[[i]]$device == device) next
+      native_assign(state[[i]], lt_contiguous(lt_to(state[[i]], device = device))$eval())
+    })
+  }
 }
 
 #' @export

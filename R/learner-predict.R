@@ -40,8 +40,8 @@ score_loader <- function(learn, loader, after_batch = function() NULL) {
   loss_total <- 0
   totals <- rep(list(0), length(metrics))
   with_evaluation(learn, for (i in seq_along(loader)) {
-    batch <- loader[[i]]
-    scores <- learn$model(batch[[1]])
+    batch <- to_device(loader[[i]], learn$dls$device)
+    scores <- model_scores(learn, batch[[1]])
     loss <- batch_loss(learn, scores, batch[[2]])$item()
     loss_total <- loss_total + c(loss, 1) * loss_share(learn, scores, batch[[2]])
     totals <- Map(function(metric, total) metric$count(scores, batch[[2]]) + total, metrics, totals)
@@ -75,7 +75,7 @@ predict.lazytorch_learner <- function(object, newdata, type = "class", ...) {
   with_evaluation(object, if (is.character(newdata)) {
     lapply(stats::setNames(nm = as.character(newdata)), function(path) {
       input <- prediction_input(object$dls, path)
-      scores <- lt_interpolate(object$model(input$x), input$size, mode = "bilinear")
+      scores <- lt_interpolate(model_scores(object, input$x), input$size, mode = "bilinear")
       as_maps(scores, type, codes)[[1]]
     })
   } else {
@@ -83,7 +83,7 @@ predict.lazytorch_learner <- function(object, newdata, type = "class", ...) {
       stop_argument(newdata, "newdata", "paths of image files, or a tensor with 3 or 4 axes")
     }
     images <- lazy(if (newdata$ndim == 3L) newdata$unsqueeze(0) else newdata)
-    as_maps(object$model(images), type, codes)
+    as_maps(model_scores(object, images), type, codes)
   })
 }
 

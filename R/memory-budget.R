@@ -12,7 +12,7 @@
 #' x <- lazy(lt_randn(c(64, 3, 32, 32)), batch = 0)
 #' model <- Sequential(Conv2d(3, 16, 3), BatchNorm2d(16), ReLU(), Conv2d(16, 1, 3))
 #' loss <- mean(model(x)^2)
-#' budget <- memory_stats()$current + 5 * 2^20
+#' budget <- memory_stats("cpu")$current + 5 * 2^20
 #' with_memory_budget(budget, memory_plan(loss))
 #' with_memory_budget(budget, loss$backward())
 #' @export
@@ -53,7 +53,8 @@ as_bytes <- function(size, arg = rlang::caller_arg(size)) {
 #'
 #' The budget applies to what is computed while it is in force, whenever that was built. The option
 #' `lazytorch.memory_budget` sets one for the session. With none set, the budget is about 7/8 of
-#' what is really free, within the limits of a container or a cluster job.
+#' what is really free, within the limits of a container or a cluster job. For a computation on
+#' the GPU, the budget is of the GPU's memory, and by default follows what is free there.
 #'
 #' @param budget A size such as `"700 MiB"` or `"2 GB"`, a number of bytes, `Inf` for no limit, or
 #'   `NULL` for the default.
@@ -78,6 +79,7 @@ with_memory_budget <- function(budget, code) {
 #' Loaders keep decoded images from one epoch to the next, in up to a quarter of the budget's room.
 #' Those are counted apart, since they give way to any computation. A fit frees them as it ends.
 #'
+#' @param device `"cpu"` or `"cuda"`: whose memory to report.
 #' @return `memory_stats()` gives a list of `current`, `peak` and `cached_images`, in bytes.
 #'   `reset_peak_memory()` runs R's collector, sets the peak to the current figure, and gives
 #'   `NULL`, invisibly.
@@ -86,8 +88,8 @@ with_memory_budget <- function(budget, code) {
 #' sum(lt_ones(c(1000, 1000)) * 2)$item()
 #' memory_stats()
 #' @export
-memory_stats <- function() {
-  bytes <- native_memory_stats()
+memory_stats <- function(device = default_device()) {
+  bytes <- native_memory_stats(check_string(device))
   list(current = bytes[[1]], peak = bytes[[2]], cached_images = bytes[[4]])
 }
 

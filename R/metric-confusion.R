@@ -18,7 +18,7 @@ as_prediction <- function(input, target) {
     stop_argument(input, "input", "a tensor or an array")
   }
   same_shape <- identical(dim(input) %||% length(input), target$shape)
-  if (same_shape) as_ids(input) else tensor(input, "float64")
+  if (same_shape) as_ids(input) else loose_tensor(input, "float64")
 }
 
 # The table that confusion.h describes, with the attributes `void` and `codes`.

@@ -16,7 +16,7 @@ show_results <- function(learn, max_n = 4, ds_idx = 1, nrows = NULL, ncols = NUL
   max_n <- check_whole(max_n, min = 1)
   batch <- one_batch(if (check_whole(ds_idx, 0, 1) == 1L) dls$valid else dls$train, convert = FALSE)
   shown <- lapply(batch, function(x) lt_narrow(x, 0, 0, min(max_n, x$shape[[1]])))
-  predicted <- with_evaluation(learn, decoded(learn$model(shown[[1]]), "class"))
+  predicted <- with_evaluation(learn, decoded(model_scores(learn, shown[[1]]), "class"))
   plot_overlays(
     denormalize(dls, as.array(shown[[1]])),
     list(Target = as.array(shown[[2]]), Prediction = as.array(predicted)),

@@ -85,6 +85,6 @@ assign_in_place <- function(x, value) {
   if (is_floating(value) && !is_floating(x)) {
     stop_value("A result of type {value$dtype} cannot be put in a tensor of type {x$dtype}.")
   }
-  native_assign(x, lt_to(value, x$dtype))
+  native_assign(x, lt_to(value, x))
   invisible(x)
 }

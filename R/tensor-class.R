@@ -66,7 +66,7 @@ as_tensor <- function(x, arg = rlang::caller_arg(x)) {
     return(x)
   }
   if (!is.numeric(x) && !is.logical(x)) stop_argument(x, arg, "a tensor")
-  tensor(x)
+  loose_tensor(x)
 }
 
 # An input of an operation beside the tensor `other`. One number stays a number, whose type gives
@@ -77,7 +77,7 @@ as_operand <- function(x, other, arg = rlang::caller_arg(x)) {
   } else if (is.numeric(x) && length(x) == 1L && is.null(dim(x))) {
     as.double(x)
   } else if (is.double(x) && is_tensor(other) && is_floating(other)) {
-    tensor(x, other$dtype)
+    loose_tensor(x, other$dtype)
   } else if (is.character(x) && inherits(other, "TensorMask")) {
     as_operand(class_id(other, x), other)
   } else {

@@ -80,8 +80,8 @@ as.matrix.lazytorch_tensor <- function(x, ...) as.matrix(as.array(x))
 #' int32 and `lt_bool()` bool. Fractions are cut off, towards zero.
 #'
 #' @param x A tensor.
-#' @param dtype A type as in [tensor()], a device, or a tensor whose type to take.
-#' @param device `"cpu"`, the only device of this build.
+#' @param dtype A type as in [tensor()], a device, or a tensor whose type and device to take.
+#' @param device `"cpu"` or `"cuda"`. See [cuda_is_available()].
 #' @return A tensor.
 #' @examples
 #' (tensor(1:4) > 2) %>% float() %>% mean()
@@ -89,13 +89,15 @@ as.matrix.lazytorch_tensor <- function(x, ...) as.matrix(as.array(x))
 #' @export
 lt_to <- function(x, dtype = NULL, device = NULL) {
   x <- as_tensor(x)
-  if (rlang::is_string(dtype) && grepl("^(cpu|cuda|mps)", dtype)) {
+  if (is_device_name(dtype)) {
     return(lt_to(x, device = dtype))
   }
-  if (!is.null(device) && check_string(device) != "cpu") {
-    stop_device("There is no device {.val {device}}: this build runs on the CPU only.")
+  if (is_tensor(dtype)) {
+    return(lt_to(x, dtype$dtype, device %||% dtype$device))
   }
-  if (is_tensor(dtype)) dtype <- dtype$dtype
+  if (!is.null(device) && check_device(device) != x$device) {
+    x <- same_kind(native_move(x, device), x)
+  }
   if (is.null(dtype) || check_dtype(dtype) == x$dtype) {
     return(x)
   }
@@ -131,3 +133,7 @@ lt_bool <- function(x) lt_to(x, "bool")
 #' @rdname lt_to
 #' @export
 lt_cpu <- function(x) lt_to(x, device = "cpu")
+
+#' @rdname lt_to
+#' @export
+lt_cuda <- function(x) lt_to(x, device = "cuda")

@@ -86,7 +86,7 @@ take_along <- function(x, axis, at) {
   } else if (length(at) > 0L && all(diff(at) == 1) && at[[1]] <= .Machine$integer.max) {
     lt_narrow(x, axis - 1L, at[[1]] - 1L, length(at))
   } else {
-    lt_index_select(x, axis - 1L, tensor(as.array(at - 1), "int64"))
+    lt_index_select(x, axis - 1L, loose_tensor(as.array(at - 1), "int64"))
   }
 }
 
@@ -126,7 +126,7 @@ replacement <- function(value, shape, dtype) {
       }
       value <- array(value, shape)
     }
-    value <- tensor(if (length(value) == 1L) c(value) else value, dtype)
+    value <- loose_tensor(if (length(value) == 1L) c(value) else value, dtype)
   }
   given <- value$shape
   if (identical(given[given != 1L], as.integer(shape[shape != 1L]))) {
@@ -148,7 +148,7 @@ put_along <- function(x, at, value, axis = 1L) {
   }
   # As in R, the last value for a position wins.
   last <- which(!duplicated(at[[axis]], fromLast = TRUE))
-  index <- tensor(as.array(at[[axis]][last] - 1), "int64")
+  index <- loose_tensor(as.array(at[[axis]][last] - 1), "int64")
   op("index_copy", list(x, take_along(value, axis, last), index), dim = axis - 1L)
 }
 
@@ -156,7 +156,7 @@ replaced <- function(x, indices, value) {
   if (is.character(value)) value <- class_id(x, value)
   mask <- as_mask(indices)
   if (!is.null(mask)) {
-    if (!is_tensor(value)) value <- tensor(value, x$dtype)
+    if (!is_tensor(value)) value <- loose_tensor(value, x$dtype)
     return(op("select_replace", list(x, mask, value)))
   }
   if (is_everything(indices)) indices <- vector("list", x$ndim)

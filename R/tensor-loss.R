@@ -34,9 +34,9 @@ pixel_weights <- function(ids, classes, void, weight, dtype) {
     if (!all(is.finite(weight) & weight >= 0)) {
       stop_argument(weight, "weight", "finite and not negative")
     }
-    weight <- tensor(as.array(as.double(weight)), dtype)
+    weight <- loose_tensor(as.array(as.double(weight)), dtype)
   }
-  weight <- lt_to(as_tensor(weight %||% lt_ones(classes), "weight"), dtype)
+  weight <- lt_to(as_tensor(weight %||% native_loosen(lt_ones(classes)), "weight"), dtype)
   if (!identical(weight$shape, classes)) {
     stop_shape("{.arg weight} needs {classes} values, one for each class, not {format(weight)}.")
   }

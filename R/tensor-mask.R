@@ -39,7 +39,7 @@ as_ids <- function(x, arg = rlang::caller_arg(x)) {
     return(x)
   }
   if (!is.logical(x) && !is_whole(x)) stop_argument(x, arg, "class ids, which are whole numbers")
-  tensor(if (is.null(dim(x))) as.array(x) else x, "int64")
+  loose_tensor(if (is.null(dim(x))) as.array(x) else x, "int64")
 }
 
 #' The id of a class

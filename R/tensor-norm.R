@@ -29,8 +29,8 @@ lt_batch_norm <- function(x, running_mean = NULL, running_var = NULL, weight = N
   }
   moments <- if (training) op("moments", list(x)) else op("fixed_moments", running)
   channels <- moments$shape[[2]]
-  weight <- as_tensor(weight %||% lt_ones(channels), "weight")
-  bias <- as_tensor(bias %||% lt_zeros(channels), "bias")
+  weight <- as_tensor(weight %||% lt_ones(channels, device = x$device), "weight")
+  bias <- as_tensor(bias %||% lt_zeros(channels, device = x$device), "bias")
   eps <- check_number(eps, min = 0)
   result <- op("batch_norm", list(x, moments, weight, bias), eps = eps, training = training)
   if (training) {

@@ -45,6 +45,7 @@ module is in training mode.
 \item \verb{$state_dict()} gives the present values of all parameters and buffers, as a named list, and
 \verb{$load_state_dict(values)} sets them from one.
 \item \verb{$to(dtype)}, \verb{$float()} and \verb{$double()} change the type of the floating point tensors.
+\item \verb{$to(device)}, \verb{$cuda()} and \verb{$cpu()} move all the tensors, and clear their gradients.
 }
 
 All of these change the module itself, under every name that it has.

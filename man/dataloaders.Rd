@@ -14,6 +14,7 @@ dataloaders(
   drop_last = shuffle,
   num_workers = NULL,
   val_bs = NULL,
+  device = NULL,
   ...
 )
 
@@ -53,6 +54,8 @@ thread loads each batch when it is asked for, and none ahead.}
 
 \item{val_bs}{A whole number: the batch size of validation, or \code{NULL} for \code{bs}.}
 
+\item{device}{\code{"cpu"} or \code{"cuda"}: where the batches go. \code{NULL} is \code{\link[=default_device]{default_device()}}.}
+
 \item{...}{Must be empty, but \code{SegmentationDataLoaders_from_label_func()} passes it on to
 \code{dataloaders()}.}
 
@@ -79,8 +82,8 @@ each may be given once.}
 out of losses and metrics. A code called Void needs no mention here.}
 }
 \value{
-An object of class \code{DataLoaders}, with \verb{$train}, \verb{$valid}, \verb{$bs}, \verb{$path}, \verb{$vocab} (the
-codes) and \verb{$void}. The last two can be assigned to.
+An object of class \code{DataLoaders}, with \verb{$train}, \verb{$valid}, \verb{$bs}, \verb{$path}, \verb{$device},
+\verb{$vocab} (the codes) and \verb{$void}. The last two can be assigned to.
 }
 \description{
 Finds the files, checks that they exist and splits them. They are decoded, resized and augmented

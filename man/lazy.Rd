@@ -24,7 +24,7 @@ loss, gradients and running statistics, up to rounding. Batches from a loader co
 x <- lazy(lt_randn(c(64, 3, 32, 32)), batch = 0)
 model <- Sequential(Conv2d(3, 16, 3), BatchNorm2d(16), ReLU(), Conv2d(16, 1, 3))
 loss <- mean(model(x)^2)
-budget <- memory_stats()$current + 5 * 2^20
+budget <- memory_stats("cpu")$current + 5 * 2^20
 with_memory_budget(budget, memory_plan(loss))
 with_memory_budget(budget, loss$backward())
 }

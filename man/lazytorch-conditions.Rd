@@ -14,7 +14,7 @@ Every error has the class \code{lazytorch_error} and one of these:
    \code{lazytorch_error_value} \tab An argument or a value that is not allowed \cr
    \code{lazytorch_error_memory} \tab More memory is needed than there is \cr
    \code{lazytorch_error_file} \tab A file that is missing, corrupt or cannot be fetched \cr
-   \code{lazytorch_error_device} \tab A device that is not there \cr
+   \code{lazytorch_error_device} \tab A device that is not there, or tensors on two \cr
 }
 
 

@@ -9,6 +9,7 @@
 \alias{lt_int}
 \alias{lt_bool}
 \alias{lt_cpu}
+\alias{lt_cuda}
 \title{Change a tensor's type or device}
 \usage{
 lt_to(x, dtype = NULL, device = NULL)
@@ -26,13 +27,15 @@ lt_int(x)
 lt_bool(x)
 
 lt_cpu(x)
+
+lt_cuda(x)
 }
 \arguments{
 \item{x}{A tensor.}
 
-\item{dtype}{A type as in \code{\link[=tensor]{tensor()}}, a device, or a tensor whose type to take.}
+\item{dtype}{A type as in \code{\link[=tensor]{tensor()}}, a device, or a tensor whose type and device to take.}
 
-\item{device}{\code{"cpu"}, the only device of this build.}
+\item{device}{\code{"cpu"} or \code{"cuda"}. See \code{\link[=cuda_is_available]{cuda_is_available()}}.}
 }
 \value{
 A tensor.

@@ -32,7 +32,7 @@ whole batch, such as batch norm's statistics. Print the plan for a summary, or \
 x <- lazy(lt_randn(c(64, 3, 32, 32)), batch = 0)
 model <- Sequential(Conv2d(3, 16, 3), BatchNorm2d(16), ReLU(), Conv2d(16, 1, 3))
 loss <- mean(model(x)^2)
-budget <- memory_stats()$current + 5 * 2^20
+budget <- memory_stats("cpu")$current + 5 * 2^20
 with_memory_budget(budget, memory_plan(loss))
 with_memory_budget(budget, loss$backward())
 }

@@ -5,9 +5,12 @@
 \alias{reset_peak_memory}
 \title{Memory in use}
 \usage{
-memory_stats()
+memory_stats(device = default_device())
 
 reset_peak_memory()
+}
+\arguments{
+\item{device}{\code{"cpu"} or \code{"cuda"}: whose memory to report.}
 }
 \value{
 \code{memory_stats()} gives a list of \code{current}, \code{peak} and \code{cached_images}, in bytes.

@@ -14,34 +14,34 @@
 \alias{lt_eye}
 \title{Constant and random tensors}
 \usage{
-lt_full(shape, value, dtype = "float32", requires_grad = FALSE)
+lt_full(shape, value, dtype = "float32", requires_grad = FALSE, device = "cpu")
 
-lt_zeros(shape, dtype = "float32", requires_grad = FALSE)
+lt_zeros(shape, dtype = "float32", requires_grad = FALSE, device = "cpu")
 
-lt_ones(shape, dtype = "float32", requires_grad = FALSE)
+lt_ones(shape, dtype = "float32", requires_grad = FALSE, device = "cpu")
 
 lt_zeros_like(x)
 
 lt_ones_like(x)
 
-lt_rand(shape, dtype = "float32", requires_grad = FALSE)
+lt_rand(shape, dtype = "float32", requires_grad = FALSE, device = "cpu")
 
-lt_randn(shape, dtype = "float32", requires_grad = FALSE)
+lt_randn(shape, dtype = "float32", requires_grad = FALSE, device = "cpu")
 
-lt_randint(low, high, shape, dtype = "int64")
+lt_randint(low, high, shape, dtype = "int64", device = "cpu")
 
-lt_arange(start, end = NULL, step = 1, dtype = NULL)
+lt_arange(start, end = NULL, step = 1, dtype = NULL, device = "cpu")
 
-lt_eye(n, dtype = "float32")
+lt_eye(n, dtype = "float32", device = "cpu")
 }
 \arguments{
 \item{shape}{Whole numbers: the length of each axis.}
 
 \item{value}{One number.}
 
-\item{dtype, requires_grad}{As in \code{\link[=tensor]{tensor()}}.}
+\item{dtype, requires_grad, device}{As in \code{\link[=tensor]{tensor()}}.}
 
-\item{x}{A tensor whose shape and type to take.}
+\item{x}{A tensor whose shape, type and device to take.}
 
 \item{low, high}{Whole numbers.}
 

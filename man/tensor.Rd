@@ -4,7 +4,7 @@
 \alias{tensor}
 \title{Make a tensor from R data}
 \usage{
-tensor(x, dtype = NULL, requires_grad = FALSE)
+tensor(x, dtype = NULL, requires_grad = FALSE, device = NULL)
 }
 \arguments{
 \item{x}{A numeric or logical vector, matrix or array, or a tensor to take the value of. \code{NA}
@@ -15,6 +15,8 @@ becomes \code{NaN} in a floating point tensor, and is an error in any other.}
 logicals bool.}
 
 \item{requires_grad}{\code{TRUE} to have \code{\link[=lt_backward]{lt_backward()}} find the gradient of this tensor.}
+
+\item{device}{\code{"cpu"} or \code{"cuda"}. By default R data go to the CPU, and a tensor stays put.}
 }
 \value{
 A \link[=tensor-methods]{tensor}.

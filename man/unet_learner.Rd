@@ -16,6 +16,7 @@ unet_learner(
   wd = 0.01,
   memory = NULL,
   n_out = length(dls$vocab),
+  device = NULL,
   ...
 )
 }
@@ -46,6 +47,8 @@ norm get no weight decay.}
 \code{NULL} for the one in force then.}
 
 \item{n_out}{One whole number: how many classes there are. By default, as many as the codes.}
+
+\item{device}{\code{"cpu"} or \code{"cuda"}: where the model and its batches go. \code{NULL} is that of \code{dls}.}
 
 \item{...}{Must be empty. fastai's other arguments are not supported.}
 }

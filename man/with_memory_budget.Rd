@@ -28,13 +28,14 @@ smaller plan.
 
 The budget applies to what is computed while it is in force, whenever that was built. The option
 \code{lazytorch.memory_budget} sets one for the session. With none set, the budget is about 7/8 of
-what is really free, within the limits of a container or a cluster job.
+what is really free, within the limits of a container or a cluster job. For a computation on
+the GPU, the budget is of the GPU's memory, and by default follows what is free there.
 }
 \examples{
 x <- lazy(lt_randn(c(64, 3, 32, 32)), batch = 0)
 model <- Sequential(Conv2d(3, 16, 3), BatchNorm2d(16), ReLU(), Conv2d(16, 1, 3))
 loss <- mean(model(x)^2)
-budget <- memory_stats()$current + 5 * 2^20
+budget <- memory_stats("cpu")$current + 5 * 2^20
 with_memory_budget(budget, memory_plan(loss))
 with_memory_budget(budget, loss$backward())
 }

@@ -97,6 +97,85 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// native_device
+std::string native_device(SEXP x);
+RcppExport SEXP _lazytorch_native_device(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_device(x));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_find_device
+std::string native_find_device(const std::string& name);
+RcppExport SEXP _lazytorch_native_find_device(SEXP nameSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_find_device(name));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_gpu_absence
+std::string native_gpu_absence();
+RcppExport SEXP _lazytorch_native_gpu_absence() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(native_gpu_absence());
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_move
+SEXP native_move(SEXP x, const std::string& device);
+RcppExport SEXP _lazytorch_native_move(SEXP xSEXP, SEXP deviceSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type device(deviceSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_move(x, device));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_loosen
+SEXP native_loosen(SEXP x);
+RcppExport SEXP _lazytorch_native_loosen(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_loosen(x));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_set_mixed_precision
+bool native_set_mixed_precision(bool mixed);
+RcppExport SEXP _lazytorch_native_set_mixed_precision(SEXP mixedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< bool >::type mixed(mixedSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_set_mixed_precision(mixed));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_set_gpu_source
+void native_set_gpu_source(SEXP open);
+RcppExport SEXP _lazytorch_native_set_gpu_source(SEXP openSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type open(openSEXP);
+    native_set_gpu_source(open);
+    return R_NilValue;
+END_RCPP
+}
+// native_set_grid
+std::vector<double> native_set_grid(const std::vector<int>& limits);
+RcppExport SEXP _lazytorch_native_set_grid(SEXP limitsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::vector<int>& >::type limits(limitsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_set_grid(limits));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_evaluate
 void native_evaluate(const Rcpp::List& tensors);
 RcppExport SEXP _lazytorch_native_evaluate(SEXP tensorsSEXP) {
@@ -216,11 +295,12 @@ BEGIN_RCPP
 END_RCPP
 }
 // native_memory_budget
-double native_memory_budget();
-RcppExport SEXP _lazytorch_native_memory_budget() {
+double native_memory_budget(const std::string& device);
+RcppExport SEXP _lazytorch_native_memory_budget(SEXP deviceSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    rcpp_result_gen = Rcpp::wrap(native_memory_budget());
+    Rcpp::traits::input_parameter< const std::string& >::type device(deviceSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_memory_budget(device));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -245,11 +325,12 @@ BEGIN_RCPP
 END_RCPP
 }
 // native_memory_stats
-std::vector<double> native_memory_stats();
-RcppExport SEXP _lazytorch_native_memory_stats() {
+std::vector<double> native_memory_stats(const std::string& device);
+RcppExport SEXP _lazytorch_native_memory_stats(SEXP deviceSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    rcpp_result_gen = Rcpp::wrap(native_memory_stats());
+    Rcpp::traits::input_parameter< const std::string& >::type device(deviceSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_memory_stats(device));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -333,16 +414,6 @@ BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     rcpp_result_gen = Rcpp::wrap(native_dtype(x));
-    return rcpp_result_gen;
-END_RCPP
-}
-// native_device
-std::string native_device(SEXP x);
-RcppExport SEXP _lazytorch_native_device(SEXP xSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_device(x));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -474,6 +545,14 @@ static const R_CallMethodDef CallEntries[] = {
     {"_lazytorch_native_read_mask", (DL_FUNC) &_lazytorch_native_read_mask, 2},
     {"_lazytorch_native_scene_codes", (DL_FUNC) &_lazytorch_native_scene_codes, 0},
     {"_lazytorch_native_write_scene", (DL_FUNC) &_lazytorch_native_write_scene, 4},
+    {"_lazytorch_native_device", (DL_FUNC) &_lazytorch_native_device, 1},
+    {"_lazytorch_native_find_device", (DL_FUNC) &_lazytorch_native_find_device, 1},
+    {"_lazytorch_native_gpu_absence", (DL_FUNC) &_lazytorch_native_gpu_absence, 0},
+    {"_lazytorch_native_move", (DL_FUNC) &_lazytorch_native_move, 2},
+    {"_lazytorch_native_loosen", (DL_FUNC) &_lazytorch_native_loosen, 1},
+    {"_lazytorch_native_set_mixed_precision", (DL_FUNC) &_lazytorch_native_set_mixed_precision, 1},
+    {"_lazytorch_native_set_gpu_source", (DL_FUNC) &_lazytorch_native_set_gpu_source, 1},
+    {"_lazytorch_native_set_grid", (DL_FUNC) &_lazytorch_native_set_grid, 1},
     {"_lazytorch_native_evaluate", (DL_FUNC) &_lazytorch_native_evaluate, 1},
     {"_lazytorch_native_read", (DL_FUNC) &_lazytorch_native_read, 2},
     {"_lazytorch_native_backward", (DL_FUNC) &_lazytorch_native_backward, 3},
@@ -486,10 +565,10 @@ static const R_CallMethodDef CallEntries[] = {
     {"_lazytorch_native_set_thread_count", (DL_FUNC) &_lazytorch_native_set_thread_count, 1},
     {"_lazytorch_native_mark_batch", (DL_FUNC) &_lazytorch_native_mark_batch, 2},
     {"_lazytorch_native_plan", (DL_FUNC) &_lazytorch_native_plan, 2},
-    {"_lazytorch_native_memory_budget", (DL_FUNC) &_lazytorch_native_memory_budget, 0},
+    {"_lazytorch_native_memory_budget", (DL_FUNC) &_lazytorch_native_memory_budget, 1},
     {"_lazytorch_native_free_memory", (DL_FUNC) &_lazytorch_native_free_memory, 1},
     {"_lazytorch_native_set_machine_memory", (DL_FUNC) &_lazytorch_native_set_machine_memory, 1},
-    {"_lazytorch_native_memory_stats", (DL_FUNC) &_lazytorch_native_memory_stats, 0},
+    {"_lazytorch_native_memory_stats", (DL_FUNC) &_lazytorch_native_memory_stats, 1},
     {"_lazytorch_native_reset_peak_memory", (DL_FUNC) &_lazytorch_native_reset_peak_memory, 0},
     {"_lazytorch_native_release_cached_memory", (DL_FUNC) &_lazytorch_native_release_cached_memory, 0},
     {"_lazytorch_native_apply", (DL_FUNC) &_lazytorch_native_apply, 3},
@@ -498,7 +577,6 @@ static const R_CallMethodDef CallEntries[] = {
     {"_lazytorch_native_alias", (DL_FUNC) &_lazytorch_native_alias, 1},
     {"_lazytorch_native_shape", (DL_FUNC) &_lazytorch_native_shape, 2},
     {"_lazytorch_native_dtype", (DL_FUNC) &_lazytorch_native_dtype, 1},
-    {"_lazytorch_native_device", (DL_FUNC) &_lazytorch_native_device, 1},
     {"_lazytorch_native_is_pending", (DL_FUNC) &_lazytorch_native_is_pending, 1},
     {"_lazytorch_native_keep", (DL_FUNC) &_lazytorch_native_keep, 1},
     {"_lazytorch_native_set_grad_enabled", (DL_FUNC) &_lazytorch_native_set_grad_enabled, 1},

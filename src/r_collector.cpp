@@ -9,17 +9,21 @@
 namespace lt::glue {
 namespace {
 
+std::size_t in_use() {
+  return memory_stats(Device::cpu).current + memory_stats(Device::cuda).current;
+}
+
 // Says when the memory in use has grown well past the least seen since the last reset.
 class Watermark {
  public:
   explicit Watermark(std::size_t slack) : slack_(slack) {}
 
   bool passed() {
-    const std::size_t current = memory_stats().current;
+    const std::size_t current = in_use();
     low_ = std::min(low_, current);
     return current > low_ + std::max(slack_, low_ / 4);
   }
-  void reset() { low_ = memory_stats().current; }
+  void reset() { low_ = in_use(); }
 
  private:
   std::size_t slack_;

@@ -119,9 +119,10 @@ void close_epoch(SEXP pointer) {
   if (owned) R_ClearExternalPtr(pointer);
 }
 
-SEXP adopt_images(const std::shared_ptr<void>& bytes, std::int64_t count, data::Size size) {
+SEXP adopt_images(const std::shared_ptr<void>& bytes, std::int64_t count, data::Size size,
+                  lt::Device device = lt::Device::cpu) {
   return lt::glue::adopt(bytes, {count, data::kChannels, size.height, size.width},
-                         lt::DType::float32, true, 0);
+                         lt::DType::float32, true, 0, device);
 }
 
 }  // namespace
@@ -129,9 +130,11 @@ SEXP adopt_images(const std::shared_ptr<void>& bytes, std::int64_t count, data::
 // [[Rcpp::export(rng = false)]]
 SEXP native_open_epoch(const Rcpp::List& plan, double key, bool caches) {
   return guarded([&]() -> SEXP {
+    const lt::Device device = lt::device_named(field<std::string>(plan, "device"));
     // A quarter of the room, and each computation then takes back what it needs.
-    const auto held = static_cast<std::int64_t>(lt::memory_stats().current);
-    const std::int64_t budget = std::min(lt::memory_budget(), lt::default_budget());
+    const std::int64_t held = lt::held_bytes(lt::Device::cpu);
+    std::int64_t budget = lt::default_budget(lt::Device::cpu);
+    if (device == lt::Device::cpu) budget = std::min(budget, lt::memory_budget(device));
     data::renew_sample_cache(caches ? (budget - held) / 4 : 0);
     SEXP images = plan["images"];
     SEXP masks = plan["masks"];
@@ -151,7 +154,8 @@ SEXP native_open_epoch(const Rcpp::List& plan, double key, bool caches) {
                         .batches = field<std::size_t>(plan, "batches"),
                         .shuffle = field<bool>(plan, "shuffle"),
                         .augment = field<bool>(plan, "training"),
-                        .key = static_cast<std::uint64_t>(key)});
+                        .key = static_cast<std::uint64_t>(key),
+                        .device = device});
     R_SetExternalPtrAddr(pointer, owned.release());
     return pointer;
   });
@@ -168,19 +172,21 @@ void native_close_epoch(SEXP pointer) { close_epoch(pointer); }
 Rcpp::List native_take_batch(SEXP pointer, int index, int ahead, int threads) {
   return guarded([&] {
     std::optional<data::Batch> batch;
+    lt::Device device = lt::Device::cpu;
     while (!batch) {
       // R may run other code in here, so the epoch is looked up afresh.
       Rcpp::checkUserInterrupt();
       OwnedEpoch* owned = live_epoch(pointer);
       if (owned == nullptr) lt::fail(lt::ErrorKind::value, "This epoch has been closed.");
+      device = owned->epoch.device();
       owned->epoch.request(index, ahead, threads > 0 ? threads : lt::thread_count());
       batch = owned->epoch.take(index, std::chrono::milliseconds(50));
     }
     const auto count = static_cast<std::int64_t>(batch->samples);
     const data::Size size = batch->size;
-    const Rcpp::RObject images = adopt_images(batch->images, count, size);
-    const Rcpp::RObject masks =
-        lt::glue::adopt(batch->masks, {count, size.height, size.width}, lt::DType::int64, false, 0);
+    const Rcpp::RObject images = adopt_images(batch->images, count, size, device);
+    const Rcpp::RObject masks = lt::glue::adopt(batch->masks, {count, size.height, size.width},
+                                                lt::DType::int64, false, 0, device);
     return Rcpp::List::create(images, masks);
   });
 }

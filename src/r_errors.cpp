@@ -22,8 +22,14 @@ void raise_current_exception() {
   } catch (const std::bad_alloc&) {
     kind = ErrorKind::memory;
     message = "The system has no more memory to give.";
+  } catch (const c10::OutOfMemoryError& error) {
+    kind = ErrorKind::memory;
+    message = error.what_without_backtrace();
   } catch (const c10::Error& error) {
     message = error.what_without_backtrace();
+    for (const char* library : {"CUDA error", "cuDNN error"}) {
+      if (message.find(library) != std::string::npos) kind = ErrorKind::device;
+    }
   } catch (const std::exception& error) {
     message = error.what();
   }

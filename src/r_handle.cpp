@@ -4,7 +4,9 @@
 #include <R_ext/Altrep.h>
 
 #include "base/error.h"
+#include "base/gpu.h"
 #include "graph/autograd.h"
+#include "graph/placement.h"
 #include "r_collector.h"
 #include "r_errors.h"
 #include "runtime/evaluate.h"
@@ -21,7 +23,7 @@ Handle* newest = nullptr;
 // and an optimizer share is still shared afterwards.
 R_altrep_class_t saver_class;
 
-enum Field : std::uint8_t { kBytes, kShape, kDtype, kVariable, kRequiresGrad, kFields };
+enum Field : std::uint8_t { kBytes, kShape, kDtype, kVariable, kRequiresGrad, kOnGpu, kFields };
 
 SEXP tag() {
   static SEXP symbol = Rf_install("lazytorch_tensor");
@@ -47,7 +49,7 @@ SEXP saved_form(SEXP pointer) {
   const bool is_variable = node->slot != nullptr;
   return Rcpp::List::create(bytes, Rcpp::NumericVector(shape.begin(), shape.end()),
                             std::string(name_of(node->spec.dtype)), is_variable,
-                            is_variable && node->requires_grad);
+                            is_variable && node->requires_grad, node->spec.device == Device::cuda);
 }
 
 SEXP serialized_state(SEXP saver) {
@@ -66,6 +68,7 @@ Value revived(const Rcpp::List& saved) {
     fail(ErrorKind::value, "This saved tensor is damaged: its size does not match its shape.");
   }
   Value data = from_host(bytes.begin(), shape, dtype, Order::row_major, dtype);
+  if (Rcpp::as<bool>(saved[kOnGpu]) && gpu_absence().empty()) data = moved(data, Device::cuda);
   if (!Rcpp::as<bool>(saved[kVariable])) return data;
   return variable(data, Rcpp::as<bool>(saved[kRequiresGrad]));
 }
@@ -124,10 +127,10 @@ Handle& unwrap(SEXP x) {
 }
 
 SEXP adopt(const std::shared_ptr<void>& bytes, const Shape& shape, DType dtype, bool channels_last,
-           int batch_axis) {
+           int batch_axis, Device device) {
   collect_and_settle_if_due();
-  Value node =
-      adopt_host(bytes, shape, dtype, channels_last ? Order::channels_last : Order::row_major);
+  Value node = adopt_host(bytes, shape, dtype,
+                          channels_last ? Order::channels_last : Order::row_major, device);
   if (batch_axis != kWhole) node->batch = {batch_axis, shape.at(batch_axis)};
   return wrap_node(std::move(node));
 }

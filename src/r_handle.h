@@ -35,8 +35,8 @@ SEXP wrap_node(Value node);
 // The one place where a pointer from R is checked, and revived if it has been serialized.
 Handle& unwrap(SEXP x);
 
-// A tensor that owns a finished buffer, with no copy.
+// A tensor that owns a finished buffer. See adopt_host().
 SEXP adopt(const std::shared_ptr<void>& bytes, const Shape& shape, DType dtype, bool channels_last,
-           int batch_axis);
+           int batch_axis, Device device = Device::cpu);
 
 }  // namespace lt::glue

@@ -54,8 +54,8 @@ Rcpp::List native_plan(SEXP x, bool backward) {
 }
 
 // [[Rcpp::export(rng = false)]]
-double native_memory_budget() {
-  return guarded([] { return static_cast<double>(lt::memory_budget()); });
+double native_memory_budget(const std::string& device) {
+  return guarded([&] { return static_cast<double>(lt::memory_budget(lt::device_named(device))); });
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -69,8 +69,8 @@ double native_set_machine_memory(double bytes) {
 }
 
 // [[Rcpp::export(rng = false)]]
-std::vector<double> native_memory_stats() {
-  const lt::MemoryStats stats = lt::memory_stats();
+std::vector<double> native_memory_stats(const std::string& device = "cpu") {
+  const lt::MemoryStats stats = guarded([&] { return lt::memory_stats(lt::device_named(device)); });
   return {static_cast<double>(stats.current), static_cast<double>(stats.peak),
           static_cast<double>(lt::retry_count()), static_cast<double>(lt::data::cached_bytes())};
 }

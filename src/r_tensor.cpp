@@ -115,11 +115,6 @@ std::string native_dtype(SEXP x) {
 }
 
 // [[Rcpp::export(rng = false)]]
-std::string native_device(SEXP x) {
-  return guarded([&] { return unwrap(x).node->spec.device == lt::Device::cpu ? "cpu" : "cuda"; });
-}
-
-// [[Rcpp::export(rng = false)]]
 bool native_is_pending(SEXP x) {
   return guarded([&] { return !unwrap(x).node->value; });
 }

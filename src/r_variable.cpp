@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "graph/autograd.h"
 #include "graph/broadcast.h"
+#include "graph/placement.h"
 #include "r_errors.h"
 #include "r_handle.h"
 #include "runtime/evaluate.h"
@@ -53,7 +54,7 @@ void native_set_requires_grad(SEXP x, bool requires_grad) {
 }
 
 // From now on `x` stands for `value`. A variable stays one, and loses its gradient only if its
-// shape or type changes.
+// shape, type or device changes.
 // [[Rcpp::export(rng = false)]]
 void native_assign(SEXP x, SEXP value) {
   guarded([&] {
@@ -67,7 +68,9 @@ void native_assign(SEXP x, SEXP value) {
                  "`with_no_grad()`.");
       }
       node = lt::with_known_shape(node);
-      const bool alike = node->spec.shape == old->spec.shape && node->spec.dtype == old->spec.dtype;
+      const bool alike = node->spec.shape == old->spec.shape &&
+                         node->spec.dtype == old->spec.dtype &&
+                         node->spec.device == old->spec.device;
       node = lt::variable(node, old->requires_grad, alike ? old->slot : nullptr);
     } else if (const auto slot = handle.gradient_of.lock(); slot && slot->grad == old) {
       node = detached(node);
@@ -113,7 +116,8 @@ void native_set_grad(SEXP x, SEXP value) {
       lt::fail(lt::ErrorKind::shape, "The gradient must have the tensor's shape {}, not {}.",
                lt::text_of(node->spec.shape), lt::text_of(grad->spec.shape));
     }
-    set_gradient(*node->slot, lt::cast(detached(grad), node->spec.dtype));
+    set_gradient(*node->slot,
+                 lt::moved(lt::cast(detached(grad), node->spec.dtype), node->spec.device));
   });
 }
 

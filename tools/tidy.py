@@ -6,6 +6,7 @@ Usage, from the top of the checkout: python tools/tidy.py CACHE FILE...
 import hashlib
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -32,8 +33,15 @@ FLAGS = [
     "-Wall",
     "-Wextra",
     f"-I{SOURCES}",
+    "-Itests/testthat",
     *(f"-isystem{PREFIX / folder}" for folder in SYSTEM_FOLDERS),
 ]
+if nvcc := shutil.which("nvcc"):
+    # A LibTorch for the CPU has c10's CUDA headers, but for one that only sets linkage.
+    FLAGS += [
+        f"-isystem{Path(nvcc).resolve().parent.parent / 'include'}",
+        "-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE",
+    ]
 
 
 def with_our_headers(source: Path) -> set[Path]:

@@ -24,6 +24,7 @@ DType dtype_named(std::string_view name);
 std::int64_t size_of(DType dtype);
 
 constexpr bool is_floating(DType dtype) { return dtype >= DType::float16; }
+constexpr bool is_half(DType dtype) { return dtype == DType::float16 || dtype == DType::bfloat16; }
 
 // Whether an integer or boolean type holds `value` exactly.
 bool holds(DType dtype, double value);

@@ -4,12 +4,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <chrono>
 #include <filesystem>
 #include <fstream>
 #include <optional>
 
+#include "base/gpu.h"
 #include "base/memory.h"
 
 namespace lt {
@@ -69,14 +71,14 @@ std::int64_t free_memory(const std::string& root) {
   return std::max<std::int64_t>(within_groups(bytes, root), 0);
 }
 
-std::int64_t default_budget() {
+std::int64_t default_budget(Device device) {
   // Asking the system takes longer than many operations do.
   using Clock = std::chrono::steady_clock;
-  static Clock::time_point due;
-  static std::int64_t budget = 0;
+  static std::array<std::pair<Clock::time_point, std::int64_t>, 2> latest;
+  auto& [due, budget] = latest.at(static_cast<std::size_t>(device));
   if (Clock::now() < due) return budget;
-  const auto all = static_cast<std::uint64_t>(free_memory()) + memory_stats().resident;
-  const std::uint64_t most = all / 8 * 7;
+  const std::uint64_t spare = device == Device::cpu ? free_memory() : gpu().free_bytes();
+  const std::uint64_t most = (spare + memory_stats(device).resident) / 8 * 7;
   const std::uint64_t step = std::max<std::uint64_t>(std::bit_floor(most) / 8, 1);
   budget = static_cast<std::int64_t>(most / step * step);
   due = Clock::now() + std::chrono::milliseconds(100);

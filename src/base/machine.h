@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "base/device.h"
+
 namespace lt {
 
 // The bytes that this process could still take: what the system has available, within the limits of
@@ -11,6 +13,6 @@ std::int64_t free_memory(const std::string& root = "");
 
 // Most of what the package holds and could still take, rounded down to a few significant bits so
 // that it is the same from run to run. It may be a tenth of a second old.
-std::int64_t default_budget();
+std::int64_t default_budget(Device device);
 
 }  // namespace lt

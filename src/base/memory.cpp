@@ -13,6 +13,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/gpu.h"
 
 namespace lt {
 namespace {
@@ -92,6 +93,14 @@ void* allocate(std::size_t bytes, bool limited) {
   return data_in(block, size);
 }
 
+std::size_t set_limit(Device device, std::size_t bytes) {
+  if (device == Device::cuda) return gpu().set_limit(bytes);
+  const std::scoped_lock lock(heap().mutex);
+  const std::size_t former = std::exchange(heap().limit, bytes);
+  trim_to_limit(heap());
+  return former;
+}
+
 }  // namespace
 
 void* allocate_raw(std::size_t bytes) { return allocate(bytes, true); }
@@ -140,23 +149,19 @@ void free_raster(void* data) {
   h.rasters.trim(h.raster_bytes + std::max(kIdle, 2 * size));
 }
 
-MemoryLimit::MemoryLimit(std::size_t bytes) {
-  const std::scoped_lock lock(heap().mutex);
-  former_ = std::exchange(heap().limit, bytes);
-  trim_to_limit(heap());
-}
+MemoryLimit::MemoryLimit(Device device, std::size_t bytes)
+    : device_(device), former_(set_limit(device, bytes)) {}
 
-MemoryLimit::~MemoryLimit() {
-  const std::scoped_lock lock(heap().mutex);
-  heap().limit = former_;
-}
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has made the same call.
+MemoryLimit::~MemoryLimit() { set_limit(device_, former_); }
 
 std::size_t set_machine_memory(std::size_t bytes) {
   const std::scoped_lock lock(heap().mutex);
   return std::exchange(heap().physical, bytes);
 }
 
-MemoryStats memory_stats() {
+MemoryStats memory_stats(Device device) {
+  if (device == Device::cuda) return gpu_in_use() != nullptr ? gpu().memory() : MemoryStats();
   Heap& h = heap();
   const std::scoped_lock lock(h.mutex);
   return {h.stats.current, h.stats.peak, h.arena.resident() + h.rasters.resident() + h.small,
@@ -164,11 +169,13 @@ MemoryStats memory_stats() {
 }
 
 void reset_peak_memory() {
+  if (gpu_in_use() != nullptr) gpu().reset_peak();
   const std::scoped_lock lock(heap().mutex);
   heap().stats.peak = heap().stats.current;
 }
 
 void release_cached_memory() {
+  if (gpu_in_use() != nullptr) gpu().release_cache();
   const std::scoped_lock lock(heap().mutex);
   heap().arena.trim(0);
   heap().rasters.trim(0);

@@ -3,9 +3,11 @@
 #include <cstddef>
 #include <memory>
 
+#include "base/device.h"
+
 // Host memory for tensors. Large blocks come from an arena that keeps freed pages in the process:
 // handing them back to the system after each use, as malloc does, costs a third of a training step
-// in page faults. All of it is thread-safe.
+// in page faults. All of it is thread-safe. The figures and limits cover the GPU too.
 namespace lt {
 
 struct MemoryStats {
@@ -32,7 +34,7 @@ void free_raster(void* data);
 // pages past that are handed back.
 class MemoryLimit {
  public:
-  explicit MemoryLimit(std::size_t bytes);
+  MemoryLimit(Device device, std::size_t bytes);
   MemoryLimit(const MemoryLimit&) = delete;
   MemoryLimit(MemoryLimit&&) = delete;
   MemoryLimit& operator=(const MemoryLimit&) = delete;
@@ -40,6 +42,7 @@ class MemoryLimit {
   ~MemoryLimit();
 
  private:
+  Device device_;
   std::size_t former_;
 };
 
@@ -47,10 +50,10 @@ class MemoryLimit {
 // allocations fail.
 std::size_t set_machine_memory(std::size_t bytes);
 
-MemoryStats memory_stats();
+MemoryStats memory_stats(Device device = Device::cpu);
 void reset_peak_memory();
 
-// Hands the arena's unused pages back to the system.
+// Hands unused pages back to the system, on both devices.
 void release_cached_memory();
 
 // Makes LibTorch allocate its CPU tensors here.

@@ -34,4 +34,14 @@ class RandomStream {
   std::uint64_t key_;
 };
 
+// Where the elements of a chunk lie in the whole tensor, both in row-major order: in runs of
+// `length`, the first at `start` and each next one `step` further.
+struct ChunkPositions {
+  std::int64_t start, length, step;
+
+  constexpr std::int64_t operator[](std::int64_t i) const {
+    return start + i / length * step + i % length;
+  }
+};
+
 }  // namespace lt

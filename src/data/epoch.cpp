@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/gpu.h"
 #include "base/memory.h"
 #include "data/resample.h"
 #include "data/sample_cache.h"
@@ -27,10 +28,13 @@ std::vector<std::size_t> order_of(const EpochPlan& plan) {
   return order;
 }
 
-void allocate(Batch& batch, Size size) {
+void allocate(Batch& batch, Size size, Device device) {
+  const auto take = [&](std::size_t bytes) {
+    return device == Device::cpu ? allocate_bytes_aside(bytes) : gpu().pinned(bytes);
+  };
   const std::size_t pixels = batch.samples * size.pixels();
-  auto images = allocate_bytes_aside(pixels * kChannels * sizeof(float));
-  batch.masks = allocate_bytes_aside(pixels * sizeof(std::int64_t));
+  auto images = take(pixels * kChannels * sizeof(float));
+  batch.masks = take(pixels * sizeof(std::int64_t));
   batch.images = std::move(images);
   batch.size = size;
 }
@@ -122,7 +126,7 @@ Size Epoch::load(Slot& slot, std::size_t sample) {
   {
     // Without a resize, the size is not known until a file has been read.
     const std::scoped_lock lock(mutex_);
-    if (!slot.sized && (!batch.masks || size != batch.size)) allocate(batch, size);
+    if (!slot.sized && (!batch.masks || size != batch.size)) allocate(batch, size, plan_.device);
     slot.sized = true;
     if (size != batch.size) return size;
   }
@@ -144,7 +148,7 @@ std::optional<Batch> Epoch::take(std::size_t index, std::chrono::milliseconds pa
   check(*slot);
   // The batches ahead take their memory now, so that a plan can count it, whenever they load.
   for (const auto& [later, ahead] : slots_) {
-    if (!ahead->batch.masks) allocate(ahead->batch, slot->batch.size);
+    if (!ahead->batch.masks) allocate(ahead->batch, slot->batch.size, plan_.device);
   }
   return std::move(slot->batch);
 }

@@ -11,6 +11,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/device.h"
 #include "data/dataset.h"
 #include "data/transforms.h"
 
@@ -26,6 +27,7 @@ struct EpochPlan {
   bool shuffle = false;
   bool augment = false;
   std::uint64_t key = 0;
+  Device device = Device::cpu;  // batches for the GPU are loaded into pinned memory
 };
 
 struct Batch {
@@ -44,6 +46,8 @@ class Epoch {
   Epoch& operator=(const Epoch&) = delete;
   // Waits for the samples being loaded, and no others.
   ~Epoch();
+
+  [[nodiscard]] Device device() const { return plan_.device; }
 
   // Starts on batch `index` and the `ahead` that follow it, and forgets any other.
   void request(std::size_t index, std::size_t ahead, int threads);

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "graph/broadcast.h"
+#include "graph/placement.h"
 
 namespace lt {
 namespace {
@@ -25,14 +26,15 @@ Value checked_seed(const Spec& root, const Value& seed) {
       fail(ErrorKind::shape, "`gradient` must have the tensor's shape {}, not {}.",
            text_of(root.shape), text_of(seed->spec.shape));
     }
-    return cast(seed, root.dtype);
+    return moved(cast(seed, root.dtype), root.device);
   }
   if (count_of(root.shape) != 1) {
     fail(ErrorKind::shape,
          "`$backward()` needs a tensor of one element, or a `gradient`, but the shape is {}.",
          text_of(root.shape));
   }
-  return call("full", {}, {{"shape", root.shape}, {"value", 1}, {"dtype", root.dtype}});
+  const Attrs ones = {{"shape", root.shape}, {"value", 1}, {"dtype", root.dtype}};
+  return moved(call("full", {}, ones), root.device);
 }
 
 void accumulate(Value& total, const Value& term) {
@@ -50,6 +52,7 @@ Value variable(const Value& x, bool requires_grad, std::shared_ptr<GradSlot> slo
   node->slot = slot ? std::move(slot) : std::make_shared<GradSlot>();
   node->requires_grad = requires_grad;
   node->keep = true;
+  node->loose = false;
   return node;
 }
 
@@ -107,7 +110,8 @@ Value through_hooks(Hooks hooks, Value grad) {  // NOLINT(performance-unnecessar
       fail(ErrorKind::shape, "A hook must give a gradient of shape {}, not {}.",
            text_of(grad->spec.shape), text_of(changed->spec.shape));
     }
-    grad = cast(changed->requires_grad ? call("detach", {changed}) : changed, grad->spec.dtype);
+    const Value plain = changed->requires_grad ? call("detach", {changed}) : changed;
+    grad = moved(cast(plain, grad->spec.dtype), grad->spec.device);
   }
   return grad;
 }

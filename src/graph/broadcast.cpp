@@ -3,8 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <utility>
 
 namespace lt {
+namespace {
+
+bool mixed_precision = false;
+
+}  // namespace
 
 Shape broadcast_shape(const Call& c) {
   std::size_t rank = 0;
@@ -60,6 +66,13 @@ DType result_type(const Values& operands) {
     }
   }
   return result;
+}
+
+bool set_mixed_precision(bool mixed) { return std::exchange(mixed_precision, mixed); }
+
+DType product_type(DType a, DType b) {
+  const DType dtype = promote(a, b);
+  return mixed_precision && dtype == DType::float32 ? DType::bfloat16 : dtype;
 }
 
 Value cast(const Value& x, DType dtype) {

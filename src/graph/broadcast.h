@@ -16,6 +16,11 @@ bool is_number(const Node& node);
 // large for an integer tensor widens the result, where PyTorch would wrap it.
 DType result_type(const Values& operands);
 
+// In mixed precision, convolutions and matrix products of float32 are done in bfloat16. The mode
+// holds for the nodes built from now on. Returns the former one.
+bool set_mixed_precision(bool mixed);
+DType product_type(DType a, DType b);
+
 Value cast(const Value& x, DType dtype);
 void cast_all(Values& values, DType dtype);
 

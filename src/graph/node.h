@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/device.h"
 #include "base/dtype.h"
 #include "base/shape.h"
 #include "graph/attrs.h"
@@ -16,6 +17,7 @@ class Tensor;
 
 namespace lt {
 
+struct Check;
 struct Node;
 struct Op;
 
@@ -24,8 +26,6 @@ using Values = std::vector<Value>;
 
 // Behind a pointer, so that only the files that compute pay for compiling LibTorch's headers.
 using Buffer = std::shared_ptr<const at::Tensor>;
-
-enum class Device : std::uint8_t { cpu, cuda };
 
 // What is known of a value without computing it.
 struct Spec {
@@ -75,6 +75,11 @@ struct Node {
 
   bool keep = false;      // worth keeping when it is computed on the way to something else
   bool computed = false;  // has been computed before, kept or not
+
+  // Made of plain numbers or arrays that were given no device, so it goes to that of its consumer.
+  bool loose = false;
+  // The checks on the GPU that its value rests on. See ops/checks.h.
+  mutable std::vector<std::shared_ptr<Check>> checks;
 
   BatchAxis batch;
   Hooks hooks;  // a variable's are in its slot

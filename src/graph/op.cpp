@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "graph/batch.h"
+#include "graph/placement.h"
 
 namespace lt {
 namespace {
@@ -110,12 +111,13 @@ Value call(std::string_view name, Values inputs, Attrs attrs) {
   Spec spec = op.shape(request);
   count_of(spec.shape);
   if (!spec.ragged()) spec.length = nullptr;
+  if (!op.moves) {
+    spec.device = request.inputs.empty() ? device_setting(request) : bring_together(request);
+  }
   auto node = std::make_shared<Node>();
+  node->loose = !request.attrs.has("device");
   for (const Value& input : request.inputs) {
-    if (input->spec.device != request[0].device) {
-      request.refuse(ErrorKind::device, "the inputs are on different devices.");
-    }
-    spec.device = input->spec.device;
+    node->loose &= input->loose;
     if (spec.ragged() && !spec.length) spec.length = input->spec.length;
     node->requires_grad |= input->requires_grad;
   }

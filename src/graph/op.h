@@ -74,6 +74,8 @@ struct Op {
   // Whether it takes boolean selections without knowing their length.
   bool ragged = false;
   bool differentiable = true;
+  // Whether its shape rule names the device, which is otherwise that of its inputs.
+  bool moves = false;
 };
 
 // Each file of operations defines one of these to enter them by name.

@@ -12,6 +12,8 @@ class LabelSet {
 
   [[nodiscard]] std::int64_t classes() const { return static_cast<std::int64_t>(scored_.size()); }
 
+  [[nodiscard]] const std::vector<std::int64_t>& void_ids() const { return void_ids_; }
+
   // Whether a pixel with this label is scored. Throws if it is neither a class nor void.
   [[nodiscard]] bool scored(std::int64_t label) const {
     if (is_class(label)) return scored_[label] != 0;

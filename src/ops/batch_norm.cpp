@@ -5,6 +5,7 @@
 
 #include "kernels/cpu/channels.h"
 #include "ops/merge.h"
+#include "ops/on_gpu.h"
 #include "ops/rules.h"
 #include "ops/run.h"
 #include "ops/tail.h"
@@ -231,15 +232,22 @@ Tensor fixed_moments(const Run& r) {
   return moments;
 }
 
-// Half precision is widened, on the way in and on the way out.
+// Half precision is widened, on the way in and on the way out, but for bfloat16 on the GPU.
 std::int64_t norm_scratch(const Chunk& chunk) {
-  const bool widens = size_of(chunk.node.inputs[0]->spec.dtype) < 4;
-  const std::int64_t tables = 32 * chunk.node.inputs[0]->spec.shape[1];
-  return tables + chunk.layout_bytes() +
+  const Spec& x = chunk.node.inputs[0]->spec;
+  const bool widens =
+      x.dtype == DType::float16 || (size_of(x.dtype) < 4 && x.device == Device::cpu);
+  return 32 * x.shape[1] + chunk.layout_bytes() +
          (widens ? 2 * (chunk.inputs_bytes() + chunk.output_bytes()) : 0);
 }
 
-constexpr Cost kReduces = {.scratch = norm_scratch};
+// The GPU's partial sums take up to half a byte for each element.
+std::int64_t sums_scratch(const Chunk& chunk) {
+  const bool on_gpu = chunk.node.spec.device == Device::cuda;
+  return norm_scratch(chunk) + (on_gpu ? count_of(chunk.input_shape(0)) / 2 : 0);
+}
+
+constexpr Cost kReduces = {.scratch = sums_scratch};
 constexpr Cost kMaps = {.result = Cost::Result::in_place,
                         .scratch = norm_scratch,
                         .layout = Cost::Layout::channels_last};
@@ -248,7 +256,7 @@ const Registration kOps = {
     {.name = "moments",
      .shape = moments_shape,
      .batch = [](const Node&) { return Splits{{.inputs = {0}, .merge = Merge::moments}}; },
-     .run = moments,
+     .run = by_device<moments, on_gpu::moments>,
      .cost = kReduces,
      .differentiable = false},
     // From a mean and a variance. Their count is never read.
@@ -271,17 +279,17 @@ const Registration kOps = {
      .shape = batch_norm_shape,
      .batch = per_sample,
      .gradient = batch_norm_gradient,
-     .run = batch_norm,
+     .run = by_device<batch_norm, on_gpu::batch_norm>,
      .cost = kMaps},
     {.name = "batch_norm_sums",
      .shape = [](Call& c) { return Spec{{2, c[0].shape[1]}, DType::float64}; },
      .batch = [](const Node&) { return Splits{{.inputs = {0, 0, kWhole}}}; },
-     .run = grad_sums,
+     .run = by_device<grad_sums, on_gpu::batch_norm_sums>,
      .cost = kReduces},
     {.name = "batch_norm_grad",
      .shape = like_input,
      .batch = [](const Node& node) { return across_other_axes(node, {1}, 2); },
-     .run = input_grad,
+     .run = by_device<input_grad, on_gpu::batch_norm_grad>,
      .cost = kMaps},
 };
 

@@ -36,8 +36,10 @@ Spec compared(Call& c) { return {promoted(c).shape, DType::boolean}; }
 Spec logical(Call& c) { return computed_in(c, DType::boolean); }
 
 Spec power_shape(Call& c) {
-  const bool inverse = is_number(*c.inputs.at(1)) && c.inputs[1]->attrs.real("value") < 0;
-  return inverse ? floating(c) : numeric(c);
+  if (!is_number(*c.inputs.at(1))) return numeric(c);
+  const double exponent = c.inputs[1]->attrs.real("value");
+  c.attrs.set({"exponent", exponent});
+  return exponent < 0 ? floating(c) : numeric(c);
 }
 
 Spec where_shape(Call& c) {
@@ -56,8 +58,8 @@ Tensor add(const Run& r) {
 
 // A plain exponent takes LibTorch's fast paths for squares and roots.
 Tensor power(const Run& r) {
-  const bool plain = r[1].dim() == 0 && !r[1].requires_grad() && r[1].is_floating_point();
-  return plain ? r[0].pow(r[1].item()) : r[0].pow(r[1]);
+  const bool plain = r.attrs.has("exponent") && r[0].is_floating_point();
+  return plain ? r[0].pow(r.attrs.real("exponent")) : r[0].pow(r[1]);
 }
 
 // The processor traps on the most negative integer divided by -1.

@@ -49,7 +49,7 @@ Spec conv_shape(Call& c) {
     c.refuse(ErrorKind::shape, "the weight {} takes {} channels, but the input {} has {}.",
              text_of(w), in, text_of(x), x[1]);
   }
-  Spec spec{{x[0], g.transposed ? w[1] * g.groups : w[0]}, promote(c[0].dtype, c[1].dtype)};
+  Spec spec{{x[0], g.transposed ? w[1] * g.groups : w[0]}, product_type(c[0].dtype, c[1].dtype)};
   for (std::size_t i = 0; i < g.stride.size(); ++i) {
     const std::int64_t reach = g.reach(i, w[i + 2]);
     const std::int64_t last = g.transposed
@@ -182,6 +182,11 @@ std::int64_t library_scratch(const Chunk& chunk, const Shape& x, const Shape& w,
   const DType dtype = chunk.node.spec.dtype;
   const std::int64_t threads = thread_count();
   const auto bytes = [&](const Shape& shape) { return count_of(shape) * size_of(dtype); };
+  // cuDNN's workspace comes from the allocator, and it picks an algorithm for which there is room.
+  // This allows the quick ones, which at most copy or pad the operands.
+  if (chunk.node.spec.device == Device::cuda) {
+    return chunk.layout_bytes() + bytes(x) + bytes(y) + 2 * bytes(w);
+  }
   // oneDNN rounds channels up to blocks.
   const auto blocked = [&](Shape shape, std::size_t axes) {
     for (std::size_t i = 2 - axes; i < 2; ++i) shape[i] = (shape[i] + 15) / 16 * 16;

@@ -7,6 +7,9 @@
 #include <numbers>
 
 #include "base/random.h"
+#include "base/transfer.h"
+#include "graph/placement.h"
+#include "kernels/cuda/launch.h"
 #include "ops/rules.h"
 #include "ops/run.h"
 
@@ -32,23 +35,30 @@ Tensor full(const Run& r) {
 
 Splits any_axis(const Node& node) { return across_other_axes(node, {}, 0); }
 
+RandomStream stream_of(const Run& r) {
+  return RandomStream(static_cast<std::uint64_t>(r.attrs.real("key")));
+}
+
+ChunkPositions positions_of(const Run& r) {
+  if (r.shape.empty()) return {0, 1, 1};
+  const std::int64_t inner = count_of({r.shape.begin() + r.axis + 1, r.shape.end()});
+  return {r.start * inner, r.shape[r.axis] * inner, r.node.spec.shape[r.axis] * inner};
+}
+
 // Fills the output with draw(stream, i), where i is the element's row-major position in the whole
-// tensor, so that a chunk holds what the same part of the whole would.
+// tensor, so that a chunk holds what the same part of the whole would. The host draws for the GPU
+// too, whose logarithm and cosine round differently.
 template <typename T, typename Draw>
 Tensor generate(const Run& r, Draw draw) {
-  const RandomStream stream(static_cast<std::uint64_t>(r.attrs.real("key")));
-  const Shape& whole = r.node.spec.shape;
+  const RandomStream stream = stream_of(r);
+  const ChunkPositions positions = positions_of(r);
   const Tensor out = at::empty(r.shape, at::TensorOptions(kTorchType<T>));
-  const std::int64_t inner = whole.empty() ? 1 : out.stride(r.axis);
-  const std::int64_t run = whole.empty() ? 1 : r.shape[r.axis] * inner;
-  const std::int64_t whole_run = whole.empty() ? 1 : whole[r.axis] * inner;
   T* data = out.template mutable_data_ptr<T>();
   at::parallel_for(0, out.numel(), 16384, [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t i = begin; i < end; ++i) {
-      data[i] = static_cast<T>(draw(stream, i / run * whole_run + r.start * inner + i % run));
-    }
+    for (std::int64_t i = begin; i < end; ++i) data[i] = static_cast<T>(draw(stream, positions[i]));
   });
-  return out.to(r.options());
+  const Tensor drawn = out.to(to_torch(r.node.spec.dtype));
+  return r.on_gpu() ? upload(drawn) : drawn;
 }
 
 Spec floating_from_settings(Call& c) {
@@ -84,6 +94,12 @@ Tensor integers(const Run& r) {
 
 Tensor bernoulli(const Run& r) {
   const double p = r.attrs.real("p");
+  if (r.on_gpu()) {
+    Tensor out = at::empty(r.shape, r.options());
+    cuda::launch_over(out.numel(), cuda::Bernoulli{stream_of(r), positions_of(r), p, out.numel(),
+                                                   out.mutable_data_ptr<bool>()});
+    return out;
+  }
   return generate<bool>(
       r, [&](const RandomStream& stream, std::int64_t i) { return stream.uniform(i) < p; });
 }
@@ -128,6 +144,13 @@ const Registration kOps = {
      .run = [](const Run& r) { return r[0].to(r.options()); },
      .cost = kPointwise,
      .ragged = true},
+    {.name = "transfer",
+     .shape = [](Call& c) { return Spec{c[0].shape, c[0].dtype, device_setting(c)}; },
+     .batch = elementwise,
+     .gradient = [](Backward& b) { return moved(b.grad, b[0]->spec.device); },
+     .run = [](const Run& r) { return r.on_gpu() ? upload(r[0]) : r[0].cpu(); },
+     .cost = {.scratch = layout_scratch},
+     .moves = true},
     {.name = "to",
      .compose = [](Call& c) { return cast(c.inputs[0], c.attrs.dtype()); },
      .ragged = true},

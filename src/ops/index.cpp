@@ -1,21 +1,38 @@
 // Reading and writing parts of a tensor, by position and by boolean mask.
+#include <ATen/ops/empty_like.h>
 #include <ATen/ops/zeros.h>
 
 #include <algorithm>
 
+#include "kernels/cuda/launch.h"
+#include "ops/checks.h"
 #include "ops/rules.h"
 #include "ops/run.h"
 
 namespace lt {
 namespace {
 
-void check_range(const Tensor& index, std::int64_t length, std::string_view what) {
-  if (index.numel() == 0) return;
-  const auto [low, high] = index.aminmax();
-  const auto worst = (low.item<std::int64_t>() < 0 ? low : high).item<std::int64_t>();
-  if (worst < 0 || worst >= length) {
-    fail(ErrorKind::value, "{} {} is outside 0 to {}.", what, worst, length - 1);
+// The indices, once it is safe to use them on an axis of `length`.
+Tensor checked(const Run& r, const Tensor& index, std::int64_t length, const char* what) {
+  if (index.numel() == 0) return index;
+  const auto expect_inside = [=](std::int64_t value) {
+    if (value >= 0 && value < length) return;
+    fail(ErrorKind::value, "{} {} is outside 0 to {}.", what, value, length - 1);
+  };
+  if (!r.on_gpu() || length == 0) {
+    const auto [low, high] = index.aminmax();
+    expect_inside((low.item<std::int64_t>() < 0 ? low : high).item<std::int64_t>());
+    return index;
   }
+  const Tensor dense = index.contiguous();
+  Tensor safe = at::empty_like(dense);
+  const auto kernel = [&](std::int64_t* bad) {
+    cuda::launch_over(safe.numel(),
+                      cuda::SafeIndices{dense.const_data_ptr<std::int64_t>(), safe.numel(), length,
+                                        safe.mutable_data_ptr<std::int64_t>(), bad});
+  };
+  run_checked(r, 1, kernel, [=](const std::int64_t* bad) { expect_inside(*bad); });
+  return safe;
 }
 
 Spec narrow_shape(Call& c) {
@@ -58,12 +75,12 @@ Splits index_select_batch(const Node& node) {
 }
 
 Tensor index_select(const Run& r) {
-  check_range(r[1], r[0].size(r.dim()), "Index");
-  return r[0].index_select(r.dim(), r[1]);
+  return r[0].index_select(r.dim(), checked(r, r[1], r[0].size(r.dim()), "Index"));
 }
 
 Tensor index_select_grad(const Run& r) {
-  return at::zeros(r.shape, r.options()).index_add_(r.dim(), r[1], r[0]);
+  const Tensor index = checked(r, r[1], r.shape[r.dim()], "Index");
+  return at::zeros(r.shape, r.options()).index_add_(r.dim(), index, r[0]);
 }
 
 // The inputs are the tensor, its new slices, and their distinct positions along "dim".
@@ -98,8 +115,7 @@ Splits gather_batch(const Node& node) {
 }
 
 Tensor gather(const Run& r) {
-  check_range(r[1], r[0].size(r.dim()), "Index");
-  return r[0].gather(r.dim(), r[1]);
+  return r[0].gather(r.dim(), checked(r, r[1], r[0].size(r.dim()), "Index"));
 }
 
 Spec one_hot_shape(Call& c) {
@@ -110,8 +126,8 @@ Spec one_hot_shape(Call& c) {
 }
 
 Tensor one_hot(const Run& r) {
-  check_range(r[0], r.shape.back(), "Class");
-  return at::zeros(r.shape, r.options()).scatter_(-1, r[0].unsqueeze(-1), 1);
+  const Tensor ids = checked(r, r[0], r.shape.back(), "Class");
+  return at::zeros(r.shape, r.options()).scatter_(-1, ids.unsqueeze(-1), 1);
 }
 
 // The shape that the mask, which is input 1, selects from input 0.
@@ -213,7 +229,7 @@ const Registration kOps = {
      .shape = one_hot_shape,
      .batch = [](const Node& node) { return across_other_axes(node, {node.spec.rank() - 1}); },
      .run = one_hot,
-     .cost = kLean},
+     .cost = {.scratch = [](const Chunk& chunk) { return 2 * chunk.inputs_bytes(); }}},
 
     {.name = "count",
      .shape = [](Call&) { return Spec{{}, DType::int64}; },

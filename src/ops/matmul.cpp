@@ -22,7 +22,7 @@ Value matmul(Call& c) {
     c.refuse(ErrorKind::shape, "shapes {} and {} cannot be multiplied.", text_of(c[0].shape),
              text_of(c[1].shape));
   }
-  const DType dtype = promote(c[0].dtype, c[1].dtype);
+  const DType dtype = product_type(c[0].dtype, c[1].dtype);
   cast_all(c.inputs, dtype == DType::boolean ? DType::int64 : dtype);
   Shape added;
   if (left == 1) added.push_back(-2);

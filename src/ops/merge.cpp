@@ -5,15 +5,10 @@ namespace {
 
 // Through the distance between the two means, which loses no precision far from zero.
 void merge_moments(const at::Tensor& total, const at::Tensor& part) {
-  auto a = total.accessor<double, 2>();
-  const auto b = part.accessor<double, 2>();
-  for (std::int64_t c = 0; c < total.size(1); ++c) {
-    a[kCount][c] += b[kCount][c];
-    const double share = b[kCount][c] / a[kCount][c];
-    const double gap = b[kMean][c] - a[kMean][c];
-    a[kMean][c] += share * gap;
-    a[kVariance][c] = (1 - share) * (a[kVariance][c] + share * gap * gap) + share * b[kVariance][c];
-  }
+  const at::Tensor share = part[kCount].div(total[kCount].add_(part[kCount]));
+  const at::Tensor gap = part[kMean].sub(total[kMean]);
+  total[kMean].addcmul_(share, gap);
+  total[kVariance].addcmul_(share, gap.square()).lerp_(part[kVariance], share);
 }
 
 }  // namespace

@@ -2,8 +2,11 @@
 
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/zeros_like.h>
+#include <c10/core/AutogradState.h>
 
 #include <array>
+
+#include "base/gpu.h"
 
 namespace lt {
 namespace {
@@ -13,6 +16,8 @@ Tensor replay(const Run& r) {
   Tensor& wanted = inputs.at(r.attrs.integer("replayed_input"));
   wanted = wanted.detach().requires_grad_();
   const at::AutoGradMode recording(true);
+  // On this thread, and not on the one that LibTorch would start for a GPU.
+  c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
   const Tensor output = r.node.forward->run({r.node, inputs, r.attrs, r[0].sizes().vec()});
   // A chunk of a sum sees the gradient of the whole sum, which has the same shape.
   if (output.requires_grad()) output.backward(r[0]);
@@ -29,8 +34,7 @@ const Registration kOps = {{.name = "replay", .run = replay, .cost = {.scratch =
 }  // namespace
 
 at::TensorOptions Run::options() const {
-  return at::TensorOptions(to_torch(node.spec.dtype))
-      .device(node.spec.device == Device::cuda ? at::kCUDA : at::kCPU);
+  return at::TensorOptions(to_torch(node.spec.dtype)).device(to_torch(node.spec.device));
 }
 
 bool Run::may_overwrite(std::size_t i) const {

@@ -27,10 +27,16 @@ struct Run {
     return i < inputs.size() ? std::optional(inputs[i]) : std::nullopt;
   }
   [[nodiscard]] std::int64_t dim() const { return attrs.integer("dim"); }
+  [[nodiscard]] bool on_gpu() const { return node.spec.device == Device::cuda; }
   [[nodiscard]] at::TensorOptions options() const;
   // Whether the kernel may write its result over input i, because nothing else refers to it.
   [[nodiscard]] bool may_overwrite(std::size_t i) const;
 };
+
+template <Tensor (*kOnCpu)(const Run&), Tensor (*kOnGpu)(const Run&)>
+Tensor by_device(const Run& r) {
+  return r.on_gpu() ? kOnGpu(r) : kOnCpu(r);
+}
 
 at::ScalarType to_torch(DType dtype);
 

@@ -6,35 +6,16 @@
 #include "kernels/cpu/argmax.h"
 #include "kernels/cpu/confusion.h"
 #include "kernels/cpu/cross_entropy.h"
+#include "ops/on_gpu.h"
 #include "ops/rules.h"
 #include "ops/run.h"
+#include "ops/scored.h"
 
 namespace lt {
 namespace {
 
 // Each thread holds a square table of counts.
 constexpr std::int64_t kMostClasses = 4096;
-
-// Scores in a layout and type that the kernels read, with their target.
-template <typename T>
-struct Scored {
-  Scored(const Tensor& input, const Tensor& ids, const Attrs& attrs)
-      : classes_last(input.movedim(1, -1).is_contiguous()),
-        scores((classes_last ? input : input.contiguous()).to(kTorchType<T>)),
-        target(ids.contiguous()),
-        labels(input.size(1), attrs.has("void") ? attrs.integers("void") : Shape()) {}
-
-  [[nodiscard]] Scores<const T> view() const {
-    const std::int64_t samples = scores.size(0);
-    return {scores.const_data_ptr<T>(), samples, labels.classes(),
-            samples == 0 ? 0 : target.numel() / samples, classes_last};
-  }
-  [[nodiscard]] const std::int64_t* ids() const { return target.const_data_ptr<std::int64_t>(); }
-
-  bool classes_last;
-  Tensor scores, target;
-  LabelSet labels;
-};
 
 void expect_scores_and_target(Call& c) {
   c.expect_floating(2, 5, "batch, classes and up to 3 of space");
@@ -167,7 +148,10 @@ std::int64_t scores_scratch(const Chunk& chunk) {
   const Node& node = chunk.node;
   const bool widens =
       std::ranges::any_of(node.inputs, [](const Value& x) { return size_of(x->spec.dtype) < 4; });
-  return chunk.layout_bytes() + (widens ? 2 * (chunk.inputs_bytes() + chunk.output_bytes()) : 0);
+  // The GPU also takes the void ids, and cells for its checks.
+  const std::int64_t ids = node.attrs.has("void") ? 8 * std::ssize(node.attrs.reals("void")) : 0;
+  return ids + chunk.layout_bytes() +
+         (widens ? 2 * (chunk.inputs_bytes() + chunk.output_bytes()) : 0);
 }
 
 constexpr Cost kOnScores = {.scratch = scores_scratch, .layout = Cost::Layout::like_inputs};
@@ -178,9 +162,11 @@ const Registration kOps = {
      .batch = loss_batch,
      .gradient =
          [](Backward& b) { return b.kernel("cross_entropy_grad", {0, 1, Backward::kOutput}); },
-     .run = cross_entropy,
+     .run = by_device<cross_entropy, on_gpu::cross_entropy>,
      .cost = kOnScores},
-    {.name = "cross_entropy_grad", .run = cross_entropy_grad, .cost = kOnScores},
+    {.name = "cross_entropy_grad",
+     .run = by_device<cross_entropy_grad, on_gpu::cross_entropy_grad>,
+     .cost = kOnScores},
     // The target, once it is known to have the input's shape.
     {.name = "matching_target",
      .compose =
@@ -196,19 +182,19 @@ const Registration kOps = {
            return Spec{c[0].shape, c[1].dtype};
          },
      .batch = [](const Node& node) { return across_other_axes(node, {}); },
-     .run = pixel_weights,
+     .run = by_device<pixel_weights, on_gpu::pixel_weights>,
      .cost = kOnScores,
      .differentiable = false},
     {.name = "masked_hits",
      .shape = [](Call& c) { return Spec{{1}, c.attrs.dtype()}; },
      .batch = [](const Node&) { return Splits{{.inputs = {0, 0, 0}}}; },
-     .run = masked_hits,
+     .run = by_device<masked_hits, on_gpu::masked_hits>,
      .cost = kOnScores,
      .differentiable = false},
     {.name = "confusion",
      .shape = confusion_shape,
      .batch = confusion_batch,
-     .run = confusion,
+     .run = by_device<confusion, on_gpu::confusion>,
      .cost = kOnScores},
 };
 

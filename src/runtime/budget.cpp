@@ -1,7 +1,10 @@
 #include "runtime/budget.h"
 
+#include <c10/util/Exception.h>
+
 #include <algorithm>
 
+#include "base/gpu.h"
 #include "base/machine.h"
 #include "base/memory.h"
 #include "graph/op.h"
@@ -18,8 +21,6 @@ constexpr std::int64_t kKiB = 1024;
 constexpr std::int64_t kMiB = kKiB * kKiB;
 
 std::int64_t retries = 0;
-
-std::int64_t held_bytes() { return static_cast<std::int64_t>(memory_stats().current); }
 
 std::int64_t unit_for(std::int64_t bytes) { return bytes < 16 * kMiB ? kKiB : kMiB; }
 
@@ -66,9 +67,9 @@ std::string cause_of(const Program& program, const Plan& plan, std::int64_t held
 }
 
 // It has to fit, and the room must not have grown to allow a much better one.
-bool still_suits(const CachedPlan& cached, const Plan& whole, std::int64_t budget) {
-  const std::int64_t room = budget - held_bytes();
-  return cached.plan.peak() <= room && room < std::min(whole.peak(), cached.room + cached.room / 8);
+bool still_suits(const CachedPlan& cached, const Plan& whole, std::int64_t room) {
+  return cached.plan.peak() <= room && (room < whole.peak() || cached.follows_failure) &&
+         room < cached.room + cached.room / 8;
 }
 
 // `margin` is room to leave unused, where the predictions have proved too low.
@@ -77,28 +78,33 @@ BudgetedPlan plan_for(Program& program, const Wishes& wished, std::int64_t budge
   program.find_layouts();
   keep(program, wished.steps, true);
   Plan whole = measured_whole_plan(program);
-  if (held_bytes() + margin + whole.peak() <= budget)
-    return {std::move(whole), budget, held_bytes()};
+  std::int64_t held = held_bytes(program.device);
+  const auto fits_whole = [&] { return held + margin + whole.peak() <= budget; };
+  if (fits_whole() && !remembers_failure()) return {std::move(whole), budget, held};
 
   program.find_cuts();
   PlanKey key = key_of(program, budget);
   std::optional<CachedPlan> cached = margin == 0 ? find_plan(key) : std::nullopt;
+  if (fits_whole() && !(cached && cached->follows_failure)) return {std::move(whole), budget, held};
+  const auto suits_after_collecting = [&](bool all) {
+    embedder().collect_garbage(all);
+    held = held_bytes(program.device);
+    return cached && still_suits(*cached, whole, budget - held);
+  };
   if (cached) {
     keep(program, wished.steps, cached->keeps_wishes);
     measure_again(program, cached->plan);
-    embedder().collect_garbage(false);
-    if (still_suits(*cached, whole, budget)) return {std::move(cached->plan), budget, held_bytes()};
   }
-  embedder().collect_garbage(true);
-  const std::int64_t held = held_bytes();
-  if (cached && still_suits(*cached, whole, budget)) return {std::move(cached->plan), budget, held};
+  if ((cached && suits_after_collecting(false)) || suits_after_collecting(true)) {
+    return {std::move(cached->plan), budget, held};
+  }
 
   const std::int64_t room = budget - held - margin;
   keep(program, wished.steps, true);
   if (whole.peak() <= room) return {std::move(whole), budget, held};
 
   const auto remembered = [&](Plan plan, bool keeps_wishes) {
-    remember_plan(std::move(key), {plan, keeps_wishes, budget - held});
+    remember_plan(std::move(key), {plan, keeps_wishes, budget - held, margin > 0});
     return BudgetedPlan{std::move(plan), budget, held};
   };
   const auto wished_bytes = static_cast<double>(bytes_of(program, wished.steps));
@@ -115,13 +121,18 @@ BudgetedPlan plan_for(Program& program, const Wishes& wished, std::int64_t budge
 
 }  // namespace
 
-std::int64_t memory_budget() {
+std::int64_t held_bytes(Device device) {
+  const std::size_t overhead = device == Device::cuda ? gpu().overhead() : 0;
+  return static_cast<std::int64_t>(memory_stats(device).current + overhead);
+}
+
+std::int64_t memory_budget(Device device) {
   const std::optional<double> set = embedder().budget();
-  return set ? static_cast<std::int64_t>(std::min(*set, 0x1p61)) : default_budget();
+  return set ? static_cast<std::int64_t>(std::min(*set, 0x1p61)) : default_budget(device);
 }
 
 BudgetedPlan plan_within_budget(Program& program, const Wishes& wished) {
-  return plan_for(program, wished, memory_budget(), 0);
+  return plan_for(program, wished, memory_budget(program.device), 0);
 }
 
 std::vector<Buffer> run_within_budget(Program& program, const Wishes& wished) {
@@ -129,16 +140,19 @@ std::vector<Buffer> run_within_budget(Program& program, const Wishes& wished) {
     keep(program, wished.steps, true);
     return execute(program, whole_plan(program));
   }
-  const std::int64_t budget = memory_budget();
+  const std::int64_t budget = memory_budget(program.device);
   for (std::int64_t margin = 0;;) {
     const BudgetedPlan chosen = plan_for(program, wished, budget, margin);
-    embedder().limit_caches(budget - chosen.held - chosen.plan.peak() - margin);
+    if (program.device == Device::cpu) {
+      embedder().limit_caches(budget - chosen.held - chosen.plan.peak() - margin);
+    }
     try {
-      const MemoryLimit limit(budget);
+      const MemoryLimit limit(program.device, budget);
       return execute(program, chosen.plan);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::memory) throw;
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the retry is below.
+    } catch (const c10::OutOfMemoryError&) {  // NOLINT(bugprone-empty-catch): the retry is below.
+    } catch (const std::bad_alloc&) {         // NOLINT(bugprone-empty-catch): the retry is below.
     }
     ++retries;
     margin = std::max(margin + 1, budget - chosen.held - chosen.plan.peak() / 4 * 3);

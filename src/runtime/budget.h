@@ -6,7 +6,10 @@
 namespace lt {
 
 // The user's budget, or else the default one, in bytes.
-std::int64_t memory_budget();
+std::int64_t memory_budget(Device device);
+
+// What a device holds, beside which a run must fit.
+std::int64_t held_bytes(Device device);
 
 // Steps whose results are worth keeping. If the batch has to be split, they are kept only if they
 // take no more than `share` of the room, since they take it from later runs too.

@@ -4,6 +4,7 @@
 
 #include "graph/autograd.h"
 #include "graph/op.h"
+#include "ops/checks.h"
 #include "runtime/embedder.h"
 #include "runtime/host.h"
 #include "runtime/rewrite.h"
@@ -59,10 +60,24 @@ Wishes prepare(Program& program, std::optional<std::uint64_t> first_gradient) {
   return wished;
 }
 
+// Neither a gradient nor a variable rests on a check, or one bad label would spoil a model for
+// good.
+void pass_on_checks(const Program& program, std::uint64_t first_gradient) {
+  for (std::size_t i = 0; i < program.steps.size(); ++i) {
+    const Node& node = *program.targets[i];
+    if (node.slot || node.serial >= first_gradient) {
+      node.checks.clear();
+      continue;
+    }
+    for (const int input : program.steps[i].inputs) inherit_checks(node, *program.targets[input]);
+  }
+}
+
 void run(const Values& roots, std::optional<std::uint64_t> first_gradient) {
   if (std::ranges::none_of(roots, [](const Value& root) { return is_pending(*root); })) return;
   Program program(roots);
   std::vector<Buffer> results = run_within_budget(program, prepare(program, first_gradient));
+  pass_on_checks(program, first_gradient.value_or(next_serial()));
   for (const Value& node : program.built) node->computed = true;
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (!results[i]) continue;
@@ -123,6 +138,7 @@ bool try_evaluate(const Values& roots) {
 void evaluate(const Values& roots) { run(roots, std::nullopt); }
 
 void backward(const Value& root, const Value& seed, bool retain_graph) {
+  report_failed_checks();
   const std::uint64_t first_gradient = next_serial();
   const Gradients gradients =
       differentiate(with_known_shape(root), seed ? with_known_shape(seed) : seed, true);

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "base/threads.h"
+#include "base/transfer.h"
 #include "ops/merge.h"
 #include "ops/run.h"
 #include "runtime/budget.h"
@@ -28,6 +29,9 @@ void poll_interrupt() {
 void check_result(const Run& run, const Tensor& result) {
   Shape shape = result.sizes().vec();
   if (run.node.spec.ragged() && !shape.empty()) shape[0] = kRagged;
+  if (result.is_cpu() == run.on_gpu()) {
+    fail(ErrorKind::device, "Internal error: {} ran on the wrong device.", run.node.op->name);
+  }
   if (shape != run.shape || result.scalar_type() != to_torch(run.node.spec.dtype)) {
     fail(ErrorKind::shape, "Internal error: {} gave {} {}, where {} {} was expected.",
          run.node.op->name, c10::toString(result.scalar_type()), text_of(shape),
@@ -36,8 +40,10 @@ void check_result(const Run& run, const Tensor& result) {
 }
 
 Tensor timed(const Run& run) {
+  if (run.on_gpu()) wait_for_gpu();
   const auto started = std::chrono::steady_clock::now();
   Tensor result = run.node.op->run(run);
+  if (run.on_gpu()) wait_for_gpu();
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started;
   Timing& timing = current_profile().value()[describe(run.node)];
   ++timing.calls;
@@ -74,6 +80,9 @@ class Executor {
     }
     for (const auto& [step, chunks] : selections_) stored_[step] = at::cat(chunks);
     selections_.clear();
+    for (const int step : std::exchange(widened_, {})) {
+      stored_[step] = stored_[step].to(to_torch(steps_[step].node->spec.dtype));
+    }
     for (const int step : pass.released) stored_[step].reset();
   }
 
@@ -148,6 +157,10 @@ class Executor {
       span.in(whole, split.output).copy_(chunk);
     } else if (whole.defined()) {
       merge_into(whole, chunk, split.merge);
+    } else if (is_half(spec.dtype)) {
+      // A long sum in half precision would stop growing.
+      whole = chunk.to(at::kFloat);
+      widened_.push_back(step);
     } else {
       const bool own = chunk.use_count() == 1 && chunk.storage().use_count() == 1 &&
                        chunk.is_non_overlapping_and_dense();
@@ -158,6 +171,7 @@ class Executor {
   const std::vector<Step>& steps_;
   std::vector<Tensor> stored_, local_, inputs_;
   std::unordered_map<int, std::vector<Tensor>> selections_;
+  std::vector<int> widened_;
 };
 
 }  // namespace

@@ -74,8 +74,11 @@ Footprint::Peak Footprint::of(const Pass& pass, std::int64_t chunk) {
   const bool whole = chunk == pass.samples;
   std::int64_t live = 0;
   for (const Instruction& instruction : pass.instructions) {
-    // By the last chunk, all that the pass stores is there. A selection's chunks are joined.
-    const int copies = program_.steps[instruction.step].node->spec.ragged() ? 2 : 1;
+    // By the last chunk, all that the pass stores is there. A selection's chunks are joined,
+    // and half precision is merged in float32.
+    const Step& step = program_.steps[instruction.step];
+    const bool widened = is_half(step.node->spec.dtype) && !step.streams();
+    const int copies = 1 + int{step.node->spec.ragged()} + 4 * int{widened};
     if (!whole && instruction.stored) live += copies * stored_bytes(instruction.step);
     for (const Operand& operand : instruction.operands) {
       if (!operand.local) blocks_[operand.step] = {stored_bytes(operand.step), 1};

@@ -3,7 +3,10 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
 
+#include "base/gpu.h"
 #include "base/threads.h"
+#include "base/transfer.h"
+#include "ops/checks.h"
 #include "ops/run.h"
 
 namespace lt {
@@ -38,7 +41,7 @@ bool has_channels_last(const Node& node) {
 
 Value data_node(const Tensor& value, DType dtype) {
   auto node = std::make_shared<Node>();
-  node->spec = {value.sizes().vec(), dtype};
+  node->spec = {value.sizes().vec(), dtype, value.is_cpu() ? Device::cpu : Device::cuda};
   node->value = std::make_shared<const Tensor>(value);
   return node;
 }
@@ -49,14 +52,18 @@ Value from_host(const void* data, const Shape& shape, DType stored, Order order,
   return data_node(value, dtype);
 }
 
-Value adopt_host(const std::shared_ptr<void>& data, const Shape& shape, DType dtype, Order order) {
+Value adopt_host(const std::shared_ptr<void>& data, const Shape& shape, DType dtype, Order order,
+                 Device device) {
   const auto release = [owner = data](void*) mutable { owner.reset(); };
-  return data_node(
-      at::from_blob(data.get(), shape, strides_of(shape, order), release, to_torch(dtype)), dtype);
+  const Tensor host =
+      at::from_blob(data.get(), shape, strides_of(shape, order), release, to_torch(dtype));
+  return data_node(device == Device::cpu ? host : upload_beside(host), dtype);
 }
 
 void to_host(const Node& node, DType stored, Order order, void* out) {
-  const Tensor& value = *node.value;
+  if (node.spec.device == Device::cuda) gpu();  // which throws in a forked process
+  const Tensor value = node.value->cpu();
+  expect_sound(node);
   if (value.numel() > 0) view_of(out, value.sizes().vec(), stored, order).copy_(value);
 }
 

@@ -10,8 +10,10 @@ enum class Order : std::uint8_t { row_major, column_major, channels_last };
 // A node with a copy of `data`, whose elements are of type `stored`, as `dtype`.
 Value from_host(const void* data, const Shape& shape, DType stored, Order order, DType dtype);
 
-// A node that owns `data`, with no copy.
-Value adopt_host(const std::shared_ptr<void>& data, const Shape& shape, DType dtype, Order order);
+// A node that owns `data`, with no copy. For the GPU, `data` is pinned, and its copy starts at
+// once.
+Value adopt_host(const std::shared_ptr<void>& data, const Shape& shape, DType dtype, Order order,
+                 Device device);
 
 // Writes the value of an evaluated node to `out`, as elements of type `stored`.
 void to_host(const Node& node, DType stored, Order order, void* out);

@@ -2,8 +2,9 @@
 
 #include <ATen/ops/empty_like.h>
 
-#include "base/memory.h"
 #include "base/threads.h"
+#include "kernels/cpu/adamw.h"
+#include "kernels/cuda/launch.h"
 #include "ops/run.h"
 #include "runtime/budget.h"
 #include "runtime/embedder.h"
@@ -41,9 +42,10 @@ std::int64_t bytes_needed(const std::vector<AdamwSlot>& slots, bool overwrite) {
 }
 
 // Makes room for the step, and returns whether that takes overwriting weights that others can see.
-bool make_room(const std::vector<AdamwSlot>& slots, std::int64_t budget, void (*settle)()) {
+bool make_room(const std::vector<AdamwSlot>& slots, Device device, void (*settle)()) {
+  const std::int64_t budget = memory_budget(device);
   const auto needed = [&](bool overwrite) {
-    return static_cast<std::int64_t>(memory_stats().current) + bytes_needed(slots, overwrite);
+    return held_bytes(device) + bytes_needed(slots, overwrite);
   };
   void (*const collect)() = [] { embedder().collect_garbage(true); };
   for (const auto relieve : {collect, settle}) {
@@ -56,7 +58,8 @@ bool make_room(const std::vector<AdamwSlot>& slots, std::int64_t budget, void (*
 
 // The node's value in the type and layout of `like`, to write to.
 Tensor writable(const Value& node, const Tensor& like) {
-  const bool suits = is_private(node) && node->value->scalar_type() == like.scalar_type();
+  const bool suits = is_private(node) && node->value->scalar_type() == like.scalar_type() &&
+                     node->value->device() == like.device();
   return suits ? *node->value : at::empty_like(like).copy_(*node->value);
 }
 
@@ -68,9 +71,15 @@ void step(const AdamwSlot& s, bool overwrite) {
   const Tensor second = writable(s.square_average, old);
   const Tensor updated = with_real_type(old, [&]<typename T>(T) {
     Tensor result = in_place ? old : at::empty_like(old);
-    cpu::adamw(s.settings, old.numel(), old.const_data_ptr<T>(), grad.const_data_ptr<T>(),
-               first.mutable_data_ptr<T>(), second.mutable_data_ptr<T>(),
-               result.mutable_data_ptr<T>());
+    const cuda::Adamw<T> k{AdamwRates<T>(s.settings),   old.numel(),
+                           old.const_data_ptr<T>(),     grad.const_data_ptr<T>(),
+                           first.mutable_data_ptr<T>(), second.mutable_data_ptr<T>(),
+                           result.mutable_data_ptr<T>()};
+    if (old.is_cpu()) {
+      cpu::adamw(s.settings, k.count, k.weight, k.grad, k.average, k.square_average, k.updated);
+    } else {
+      cuda::launch_over(k.count, k);
+    }
     return result;
   });
 
@@ -100,8 +109,10 @@ const Registration kOps = {{.name = "overwritten", .run = refuse_overwritten, .c
 
 void adamw_step(const std::vector<AdamwSlot>& slots, void (*settle)()) {
   thread_count();  // after a fork, this drops to one thread
+  Device device = Device::cpu;
   for (const AdamwSlot& s : slots) {
     const Spec& spec = s.weight->spec;
+    device = std::max(device, spec.device);
     if (spec.dtype != DType::float32 && spec.dtype != DType::float64) {
       fail(ErrorKind::value, "AdamW needs float32 or float64 parameters, not {}.",
            name_of(spec.dtype));
@@ -111,7 +122,7 @@ void adamw_step(const std::vector<AdamwSlot>& slots, void (*settle)()) {
            text_of(spec.shape));
     }
   }
-  const bool overwrite = make_room(slots, memory_budget(), settle);
+  const bool overwrite = make_room(slots, device, settle);
   for (const AdamwSlot& s : slots) step(s, overwrite);
 }
 

@@ -1,14 +1,14 @@
 #pragma once
 
 #include "graph/node.h"
-#include "kernels/cpu/adamw.h"
+#include "kernels/adamw.h"
 
 namespace lt {
 
 // One evaluated variable that has a gradient, and its optimizer's state. A step replaces all three
 // nodes with their successors.
 struct AdamwSlot {
-  cpu::AdamwSettings settings;
+  AdamwSettings settings;
   Value& weight;
   Value& average;
   Value& square_average;

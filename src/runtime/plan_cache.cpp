@@ -19,7 +19,7 @@ std::deque<Entry>& entries() {
 }  // namespace
 
 PlanKey key_of(const Program& program, std::int64_t budget) {
-  PlanKey key = {budget};
+  PlanKey key = {budget, static_cast<std::int64_t>(program.device)};
   for (const Step& step : program.steps) {
     key.insert(key.end(), {step.given() ? 0 : reinterpret_cast<std::intptr_t>(step.node->op),
                            step.node->spec.bytes(), step.node->spec.ragged() ? 1 : 0,
@@ -42,6 +42,10 @@ void remember_plan(PlanKey key, CachedPlan plan) {
   std::erase_if(entries(), [&](const Entry& entry) { return entry.first == key; });
   if (entries().size() == kMostPlans) entries().pop_back();
   entries().emplace_front(std::move(key), std::move(plan));
+}
+
+bool remembers_failure() {
+  return std::ranges::any_of(entries(), [](const Entry& e) { return e.second.follows_failure; });
 }
 
 void forget_plans() { entries().clear(); }

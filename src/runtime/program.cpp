@@ -64,6 +64,7 @@ Program::Program(const Values& roots)
   for (const Value& node : nodes) {
     Step& step = steps.emplace_back(Step{node, {}});
     if (node->value) continue;
+    if (node->spec.device == Device::cuda) device = Device::cuda;
     for (const Value& input : node->inputs) step.inputs.push_back(position(input));
   }
   for (const Value& root : roots) steps[position(root)].kept = !root->value;

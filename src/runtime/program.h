@@ -39,6 +39,8 @@ struct Program {
   // Whether the step has a batch for an input, and yet must run whole.
   [[nodiscard]] bool blocks(const Step& step) const;
 
+  // The device whose memory the budget is for: the GPU, if any step runs there.
+  Device device = Device::cpu;
   std::vector<Step> steps;
   // The nodes of the graph as it was built, and for each step the one whose value it gives. A
   // rewrite puts a node of its own in a step.

@@ -42,9 +42,9 @@ bool fuse_hits(Step& sum, const Match& predicted, const Match& truth) {
   Shape pixels = spec.shape;
   pixels.erase(pixels.begin() + 1);
   const auto has_pixels = [&](const Match& x) { return x.node()->spec.shape == pixels; };
-  if (!is_floating(spec.dtype) || spec.ragged() || spec.device != Device::cpu ||
-      target.node()->spec.dtype != DType::int64 || count_of(pixels) == 0 || !has_pixels(target) ||
-      !has_pixels(mask) || !has_pixels(predicted.input_of("select"))) {
+  if (!is_floating(spec.dtype) || spec.ragged() || target.node()->spec.dtype != DType::int64 ||
+      count_of(pixels) == 0 || !has_pixels(target) || !has_pixels(mask) ||
+      !has_pixels(predicted.input_of("select"))) {
     return false;
   }
   sum.node = call("masked_hits", {scores.node(), target.node(), mask.node()},

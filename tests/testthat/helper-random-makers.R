@@ -11,7 +11,7 @@ coin <- function(p = 0.5) stats::runif(1) < p
 any_axis <- function(x) sample.int(x$ours$ndim, 1L) - 1L
 
 known <- function(values, shape, dtype = "float64", grad = FALSE) {
-  ours <- tensor(as.array(as.double(values)), dtype)$reshape(shape)
+  ours <- tensor(as.array(as.double(values)), dtype, device = default_device())$reshape(shape)
   eager <- eager_native("tensor", as.double(values), shape, grad)
   if (dtype == "int64") eager <- aten("to.dtype", eager, 4)
   pair(tensor(ours, requires_grad = grad)$eval(), eager)

@@ -127,7 +127,7 @@ test_that("mistakes in a block are reported before anything is loaded", {
   refused(load(identity), "image itself")
   refused(load(label, valid_pct = 1), "none of the 4")
   refused(load(label, bs = 0), "bs")
-  refused(load(label, device = "cuda"), "device")
+  refused(load(label, pin_memory = TRUE), "pin_memory")
   refused(DataBlock(ImageBlock(), get_y = label), "blocks")
   from_zero <- function(x) list(0:1, 2)
   block <- DataBlock(c(ImageBlock(), MaskBlock()), splitter = from_zero, get_y = label)

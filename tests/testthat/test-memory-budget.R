@@ -187,7 +187,7 @@ test_that("free memory follows the system and the limits of any group above the 
   put("sys/fs/cgroup/memory/memory.usage_in_bytes", "400")
   expect_identical(native_free_memory(root), 500)
 
-  budget <- native_memory_budget()
+  budget <- native_memory_budget("cpu")
   expect_identical(budget %% 2^(floor(log2(budget)) - 3), 0)
 })
 

@@ -178,3 +178,11 @@ test_that("a marked variable shares its gradient", {
   expect_identical(marked$b$codes, c("Sky", "Road"))
   expect_error(lazy(x, batch = 1), "batch", class = "lazytorch_error_shape")
 })
+
+test_that("chunks in half precision add up past where that type would stop growing", {
+  x <- lazy(lt_ones(c(600, 1024), "bfloat16"))
+  total <- sum((x * x)[, 1])
+  budget <- least_budget(total)
+  expect_identical(min(with_memory_budget(budget, memory_plan(total))$regions$chunk, na.rm = TRUE), 1)
+  expect_identical(with_memory_budget(budget, total$item()), 600)
+})

@@ -101,7 +101,7 @@ test_that("bad arguments and values are classed errors", {
     (tensor(1L) %/% 0)$eval(), lt_interpolate(lt_ones(c(1, 1, 2, 2)), 4, mode = "cubic")
   )
   for (code in bad) expect_error(eval(code), class = "lazytorch_error_value", label = deparse(code))
-  expect_error(a$to("cuda"), class = "lazytorch_error_device")
+  expect_error(a$to("mps"), class = "lazytorch_error_device")
   expect_error(lt_zeros(rep(2^20, 4)), class = "lazytorch_error_memory")
   expect_error(lt_randn(c(2^20, 2^20))$eval(), class = "lazytorch_error_memory")
 })

@@ -1,6 +1,7 @@
 # The incremental development build. Sourced by bash, after environment.sh and `activate`.
 
-workspace=$cache/checkouts/$(basename "$root")-$(digest <<<"$root $CONDA_PREFIX")
+libtorch=${libtorch:-$CONDA_PREFIX}
+workspace=$cache/checkouts/$(basename "$root")-$(digest <<<"$root $libtorch")
 stage=$workspace/lazytorch
 inputs=(DESCRIPTION LICENSE NAMESPACE R cleanup configure inst man src tools/configure
   tools/development.mk)
@@ -18,7 +19,7 @@ synchronise() {
 install_into() (
   cd "$stage" || exit
   share_compiler_cache "$workspace"
-  export LIBTORCH=$CONDA_PREFIX R_MAKEVARS_USER=$stage/tools/development.mk
+  export LIBTORCH=$libtorch R_MAKEVARS_USER=$stage/tools/development.mk
   [[ -e src/Makevars ]] || ./configure || exit
   # R's just-in-time compiler stands in for byte-compiling, the slowest step of an R-only change.
   MAKEFLAGS="${MAKEFLAGS:--j$(nproc)} --silent --keep-going" R CMD INSTALL --library="$1" \

@@ -41,6 +41,20 @@ provide_environment() {
   printf '%s\n' "$prefix"
 }
 
+# Prints the prefix of a Python environment with PyPI's torch 2.11, whose LibTorch is built for
+# CUDA 13.0. If need be, the Python $1 creates it.
+provide_wheel() {
+  local prefix=$cache/torch-wheel-2.11
+  if [[ ! -e $prefix/.complete ]]; then
+    say "Creating $prefix (2.7 GB to download). This happens once."
+    { "$1" -m venv --clear "$prefix" &&
+      "$prefix/bin/pip" install --quiet --no-compile 'torch==2.11.*'; } >&2 ||
+      die "Could not install the torch wheel."
+    touch "$prefix/.complete"
+  fi
+  printf '%s\n' "$prefix"
+}
+
 # The few settings that matter here. Conda's own activation takes seconds, as it looks for Java.
 activate() {
   export CONDA_PREFIX=$1 PATH=$1/bin:$PATH PKG_CONFIG_PATH=$1/lib/pkgconfig

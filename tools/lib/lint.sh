@@ -23,8 +23,17 @@ lint_generated() {
   [[ -z $stale ]] || die "Run tools/run document. These are out of date:" $'\n'"$stale"
 }
 lint_lintr() { build && on_files '*.R' '*.Rmd' -- Rscript tools/lint.R; }
-lint_clang-format() { on_files '*.cpp' '*.h' -- clang-format --dry-run --Werror; }
-lint_clang-tidy() { on_files 'src/*.cpp' -- python tools/tidy.py "$cache/clang-tidy"; }
+lint_clang-format() { on_files '*.cpp' '*.cu' '*.h' -- clang-format --dry-run --Werror; }
+lint_clang-tidy() {
+  local skipped=(':!tools/configure')
+  command -v nvcc >/dev/null || skipped+=(':!src/cuda')
+  on_files '*.cpp' "${skipped[@]}" -- python tools/tidy.py "$cache/clang-tidy"
+}
+lint_nvcc() {
+  command -v nvcc >/dev/null || { echo "There is no nvcc, so the kernels are not compiled." && return; }
+  nvcc --options-file src/cuda/nvcc.options --Werror all-warnings -Isrc -c src/cuda/device.cu \
+    -o /dev/null
+}
 lint_ruff() { ruff check && ruff format --diff; }
 # PyTorch and fastai live in another environment, so mypy sees their types as Any.
 lint_mypy() {
@@ -34,11 +43,11 @@ lint_mypy() {
 # The files under tools/lib are checked as part of the scripts that source them.
 lint_shellcheck() {
   shellcheck --external-sources --check-sourced --source-path=SCRIPTDIR \
-    configure cleanup tools/run tools/check-install .ci/run
+    configure cleanup tools/run tools/check-gpu tools/check-install .ci/run
 }
 
 lint() {
-  local all=(generated clang-format ruff mypy shellcheck lintr clang-tidy) name failed=()
+  local all=(generated clang-format ruff mypy shellcheck lintr nvcc clang-tidy) name failed=()
   cd "$root" || exit
   (($#)) || set -- "${all[@]}"
   for name; do
@@ -51,7 +60,7 @@ lint() {
 
 format() {
   cd "$root" || exit
-  on_files '*.cpp' '*.h' -- clang-format -i
+  on_files '*.cpp' '*.cu' '*.h' -- clang-format -i
   ruff check --select I --fix
   ruff format
 }

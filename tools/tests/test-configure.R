@@ -28,7 +28,7 @@ configure <- function(...) {
   dir.create(file.path(package, "src"))
   file.copy("../../configure", package)
   file.copy("../configure", file.path(package, "tools"), recursive = TRUE)
-  file.copy("../../src/Makevars.in", file.path(package, "src"))
+  file.copy(c("../../src/Makevars.in", "../../src/cuda"), file.path(package, "src"), recursive = TRUE)
   result <- withr::with_envvar(
     c(...),
     processx::run("./configure", wd = package, error_on_status = FALSE, stderr_to_stdout = TRUE)
@@ -123,4 +123,24 @@ test_that("a failed download says why and leaves nothing behind", {
     expect_refusal(result, "Could not download LibTorch", causes[[name]])
     expect_length(list.files(file.path(data, "R/lazytorch"), all.files = TRUE, no.. = TRUE), 0)
   }
+})
+
+test_that("CUDA is left out unless both nvcc and a CUDA LibTorch work, and configure says why", {
+  folder <- miniature_libtorch(withr::local_tempdir())
+  expect_cpu_only <- function(why, ...) {
+    result <- configure(LIBTORCH = folder, ...)
+    expect_identical(result$status, 0L)
+    expect_match(result$stdout, paste("Building for the CPU only:", why))
+    expect_match(result$makevars, "NVCC = \n")
+  }
+  withr::local_envvar(LAZYTORCH_CUDA = NA)
+  expect_cpu_only("this LibTorch is not built for CUDA")
+  file.copy(file.path(folder, "lib/libc10.so"), file.path(folder, "lib/libtorch_cuda.so"))
+  expect_cpu_only("there is no nvcc", CUDA_HOME = folder)
+  Sys.chmod(write_file(file.path(folder, "bin/nvcc"), c("#!/bin/sh", "echo too new; exit 1")))
+  for (file in c("include/cuda_runtime_api.h", "lib/libcudart_static.a")) {
+    write_file(file.path(folder, file), "")
+  }
+  expect_cpu_only("a test program did not build or load:\\s+too new", CUDA_HOME = folder)
+  expect_refusal(configure(LIBTORCH = folder, CUDA_HOME = folder, LAZYTORCH_CUDA = "yes"), "too new")
 })

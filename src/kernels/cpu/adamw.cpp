@@ -10,22 +10,18 @@ template <typename T>
 void adamw(const AdamwSettings& s, std::int64_t count, const T* weight, const T* grad, T* average,
            T* square_average, T* updated) {
   in_parallel(count, 16384, [&](std::int64_t begin, std::int64_t end) {
-    const auto decay = static_cast<T>(1 - s.lr * s.weight_decay);
-    const auto rate1 = static_cast<T>(1 - s.beta1);
-    const auto rate2 = static_cast<T>(1 - s.beta2);
-    const auto step_size = static_cast<T>(s.lr / (1 - std::pow(s.beta1, s.step)));
-    const auto unbias = static_cast<T>(1 / (1 - std::pow(s.beta2, s.step)));
-    const auto eps = static_cast<T>(s.eps);
+    const AdamwRates<T> r(s);
     constexpr T kTiny = std::numeric_limits<T>::min();
 #pragma omp simd
     for (std::int64_t i = begin; i < end; ++i) {
-      const T m = average[i] + rate1 * (grad[i] - average[i]);
-      const T v = square_average[i] + rate2 * (grad[i] * grad[i] - square_average[i]);
+      const T m = average[i] + r.first * (grad[i] - average[i]);
+      const T v = square_average[i] + r.second * (grad[i] * grad[i] - square_average[i]);
       // The averages of a dead unit would decay into subnormal numbers, which are slow.
       average[i] = choose(std::abs(m) < kTiny, T{0}, m);
       square_average[i] = choose(v < kTiny, T{0}, v);
       // The abs() tells the compiler that sqrt() cannot set errno.
-      updated[i] = weight[i] * decay - step_size * m / (std::sqrt(std::abs(v * unbias)) + eps);
+      updated[i] =
+          weight[i] * r.decay - r.step_size * m / (std::sqrt(std::abs(v * r.unbias)) + r.eps);
     }
   });
 }

@@ -2,12 +2,9 @@
 
 #include <cstdint>
 
-namespace lt::cpu {
+#include "kernels/adamw.h"
 
-struct AdamwSettings {
-  double lr, beta1, beta2, eps, weight_decay;
-  double step;  // counted from 1
-};
+namespace lt::cpu {
 
 // One step in one pass. The averages are updated in place; `updated` may be `weight`.
 template <typename T>

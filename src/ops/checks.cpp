@@ -1,0 +1,82 @@
+#include "ops/checks.h"
+
+#include <ATen/ops/zeros.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "base/gpu.h"
+
+namespace lt {
+namespace {
+
+using Checks = std::deque<std::shared_ptr<Check>>;
+
+// Never destroyed: CUDA may have shut down by the time that statics are.
+Checks& unreported() {
+  static auto* const oldest_first = new Checks;
+  return *oldest_first;
+}
+
+void judge(const Check& check) { check.judge(check.cells.value().const_data_ptr<std::int64_t>()); }
+
+// One batch's bad id may fail several checks, and is reported once.
+void report(const Checks& checks) {
+  try {
+    for (const auto& check : checks) judge(*check);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::value) throw;
+    fail(ErrorKind::value,
+         "{}\nThe GPU found this in an earlier computation, which went on without that value.",
+         error.what());
+  }
+}
+
+void drop_cleared() {
+  while (!unreported().empty() && unreported().front()->cleared()) unreported().pop_front();
+}
+
+}  // namespace
+
+bool Check::cleared() const {
+  if (!cells.arrived()) return false;
+  const auto* found = cells.value().const_data_ptr<std::int64_t>();
+  return std::all_of(found, found + cells.value().numel(), std::logical_not());
+}
+
+void run_checked(const Run& r, std::int64_t count, const std::function<void(std::int64_t*)>& kernel,
+                 Check::Judge judge) {
+  const Tensor cells = at::zeros({count}, r.options().dtype(at::kLong));
+  kernel(cells.mutable_data_ptr<std::int64_t>());
+  drop_cleared();
+  unreported().push_back(std::make_shared<Check>(Check{Download(cells), std::move(judge)}));
+  r.node.checks.push_back(unreported().back());
+}
+
+void inherit_checks(const Node& node, const Node& source) {
+  for (const auto& check : source.checks) {
+    if (std::ranges::count(node.checks, check) == 0 && !check->cleared()) {
+      node.checks.push_back(check);
+    }
+  }
+}
+
+void expect_sound(const Node& node) {
+  if (!node.checks.empty()) gpu();  // which throws in a forked process
+  if (gpu_in_use() == nullptr) return;
+  const Checks others = std::exchange(unreported(), {});
+  for (const auto& check : node.checks) judge(*check);
+  node.checks.clear();
+  report(others);
+}
+
+void report_failed_checks() {
+  if (gpu_in_use() == nullptr) return;
+  drop_cleared();
+  const auto has_failed = [](const auto& check) {
+    return check->cells.arrived() && !check->cleared();
+  };
+  if (std::ranges::any_of(unreported(), has_failed)) report(std::exchange(unreported(), {}));
+}
+
+}  // namespace lt

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+
+#include "base/transfer.h"
+#include "ops/run.h"
+
+// Only a kernel can find a bad id in a tensor on the GPU, and waiting for its verdict would stall
+// the step. So the kernel does without that id, and the verdict follows it to the host. The error
+// comes at the next reading of any value, and at every reading of one that rests on the check.
+namespace lt {
+
+struct Check {
+  // Given the cells, throws unless all are 0.
+  using Judge = std::function<void(const std::int64_t* cells)>;
+
+  Download cells;
+  Judge judge;
+
+  // Whether it is known, without waiting, to have passed.
+  [[nodiscard]] bool cleared() const;
+};
+
+// Calls `kernel` with `count` cells of zeros on the GPU, for it to leave what it finds in.
+void run_checked(const Run& r, std::int64_t count, const std::function<void(std::int64_t*)>& kernel,
+                 Check::Judge judge);
+
+// Makes `node` rest on those checks of `source` that may yet fail.
+void inherit_checks(const Node& node, const Node& source);
+
+// Waits for all checks, and throws if one that `node` rests on has failed, or any has that was not
+// reported before.
+void expect_sound(const Node& node);
+
+// Throws for a failure that is known by now and was not reported before. It does not wait.
+void report_failed_checks();
+
+}  // namespace lt

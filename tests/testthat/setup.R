@@ -1,0 +1,2 @@
+# A test that wants the GPU asks for it, with local_gpu().
+withr::local_options(lazytorch.device = "cpu", .local_envir = teardown_env())

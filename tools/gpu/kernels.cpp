@@ -1,0 +1,130 @@
+// Each kernel against the CPU's, at sizes around the boundaries of blocks and of the grid.
+#include "base/gpu.h"
+#include "check.h"
+#include "graph/autograd.h"
+#include "graph/broadcast.h"
+#include "runtime/evaluate.h"
+
+namespace lt::check {
+namespace {
+
+struct Case {
+  Shape shape;
+  DType dtype;
+  bool channels_last;
+
+  [[nodiscard]] Value scores(Device device, int key = 1) const {
+    return laid_out(normal(shape, dtype, device, key), channels_last);
+  }
+  // The last class is void, and so is the id after it.
+  [[nodiscard]] Value ids(Device device, int key = 2) const {
+    return integers({shape[0], shape[2], shape[3]}, shape[1] + 1, device, key);
+  }
+  [[nodiscard]] Shape void_ids() const { return {-4, -3, -2, shape[1] - 1, shape[1]}; }
+};
+
+Values counts(const Case& c, Device device) {
+  return {call("confusion", {c.scores(device), c.ids(device)}, {{"void", c.void_ids()}}),
+          call("confusion", {c.ids(device, 3), c.ids(device)},
+               {{"void", c.void_ids()}, {"classes", c.shape[1]}}),
+          tutorial_accuracy(c.scores(device), c.ids(device), 0),
+          call("one_hot", {c.ids(device)}, {{"classes", c.shape[1] + 1}}),
+          dropout(c.scores(device), 4)};
+}
+
+Values cross_entropy(const Case& c, Device device) {
+  const Value scores = variable(c.scores(device), true);
+  // A variable always has its channels last.
+  const Value relaid = call("add", {call("mul", {c.scores(device), number(0)}), scores});
+  const Value loss = mean_cross_entropy(relaid, c.ids(device), c.void_ids());
+  backward(loss, nullptr, false);
+  return {loss, scores->slot->grad};
+}
+
+Values normalised(const Case& c, Device device) {
+  const DType wide = promote(c.dtype, DType::float32);
+  const Value x = variable(c.scores(device), true);
+  const Value weight = variable(normal({c.shape[1]}, wide, device, 5), true);
+  const Value bias = variable(normal({c.shape[1]}, wide, device, 6), true);
+  const Value y = evaluated(batch_norm(x, weight, bias));
+  backward(y, c.scores(device, 7), false);
+  return {y, x->slot->grad, weight->slot->grad, bias->slot->grad};
+}
+
+Values stepped(const Case& c, Device device) {
+  Values weights = {evaluated(variable(c.scores(device), true))};
+  Values state;
+  for (int step = 1; step <= 2; ++step) {
+    weights[0]->slot->grad = c.scores(device, 7 + step);
+    adamw(weights, state, step);
+  }
+  return {weights[0], state[0], state[1]};
+}
+
+void compare(const char* name, Values (*compute)(const Case&, Device), const Case& c, double most) {
+  const Values found = compute(c, Device::cuda);
+  const Values wanted = compute(c, Device::cpu);
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    const double error = relative_error({found[i]}, {wanted[i]});
+    expect(error <= most,
+           fmt::format("{}, result {}, on {} {} with channels {} and blocks of {}: {}", name, i,
+                       name_of(c.dtype), text_of(c.shape), c.channels_last ? "last" : "first",
+                       gpu().limits.threads, error));
+  }
+}
+
+void compare_all(const Shape& shape) {
+  for (const bool last : {false, true}) {
+    for (const DType dtype : {DType::float32, DType::float64}) {
+      const Case c{shape, dtype, last};
+      const double most = dtype == DType::float64 ? 1e-12 : 1e-5;
+      compare("counts", counts, c, 0);
+      compare("cross entropy", cross_entropy, c, most);
+      if (!last) continue;
+      compare("batch norm", normalised, c, most);
+      compare("AdamW", stepped, c, most);
+    }
+  }
+  compare("batch norm", normalised, {shape, DType::bfloat16, true}, 0x1p-8);
+}
+
+// Neither a bad label nor a bad index may spoil what comes after it.
+void check_bad_ids() {
+  const Case c{{2, 3, 5, 7}, DType::float32, true};
+  const Value ids = c.ids(Device::cuda);
+  for (const Value& bad : {mean_cross_entropy(c.scores(Device::cuda), ids, {}),
+                           call("one_hot", {ids}, {{"classes", 3}})}) {
+    std::string message;
+    try {
+      relative_error({bad}, {bad});
+    } catch (const Error& error) {
+      message = error.what();
+    }
+    expect(message.find(" 3") != std::string::npos, "a bad id is reported: " + message);
+  }
+  compare_all(c.shape);
+}
+
+}  // namespace
+
+void check_kernels(bool few) {
+  check_bad_ids();
+  const GridLimits own = gpu().limits;
+  for (const int threads : {32, 256}) {
+    gpu().limits = {.threads = threads, .blocks = 2};
+    // Three images of one row each, so that blocks straddle them.
+    for (const std::int64_t pixels : {threads / 3, 2 * threads / 3, threads, 4 * threads / 3}) {
+      for (std::int64_t width = pixels - (few ? 0 : 1); width <= pixels + (few ? 0 : 1); ++width) {
+        compare_all({3, 5, 1, width});
+      }
+    }
+    // Past a tile, past the local counts, and past the channels that one block takes.
+    if (!few || threads == 256) {
+      for (const std::int64_t classes : {32, 70, 400}) compare_all({2, classes, 3, 23});
+    }
+  }
+  gpu().limits = own;
+  if (!few && !is_simulated()) compare_all({4, 32, 200, 266});
+}
+
+}  // namespace lt::check

@@ -1,0 +1,88 @@
+// Our side of the timings. peer.py has the same cases, and prints both.
+#include <algorithm>
+#include <chrono>
+#include <fstream>
+
+#include "base/transfer.h"
+#include "check.h"
+#include "graph/autograd.h"
+#include "graph/broadcast.h"
+#include "runtime/evaluate.h"
+
+namespace lt::check {
+namespace {
+
+// The median of five rounds, with building and planning the graph.
+double milliseconds(const std::function<void()>& work) {
+  const int repeats = is_simulated() ? 1 : 20;
+  work();
+  std::vector<double> rounds;
+  for (int round = 0; round < 5; ++round) {
+    wait_for_gpu();
+    const auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < repeats; ++i) work();
+    wait_for_gpu();
+    const std::chrono::duration<double, std::milli> taken =
+        std::chrono::steady_clock::now() - start;
+    rounds.push_back(taken.count() / repeats);
+  }
+  std::ranges::sort(rounds);
+  return rounds[2];
+}
+
+void time_shape(std::ostream& out, const Shape& shape, bool channels_last) {
+  constexpr Device kGpu = Device::cuda;
+  const Value scores = laid_out(normal(shape, DType::float32, kGpu, 1), channels_last);
+  const Shape pixels = {shape[0], shape[2], shape[3]};
+  const Value target = integers(pixels, shape[1], kGpu, 2);
+  const Value predicted = integers(pixels, shape[1], kGpu, 3);
+  const Shape void_ids = {shape[1] - 2};
+  const auto time = [&](const char* name, const std::function<void()>& work) {
+    out << fmt::format("{},{},{},{}\n", name, fmt::join(shape, "x"),
+                       channels_last ? "last" : "first", milliseconds(work));
+  };
+  // Not by variable(), which would put the channels last.
+  const Value leaf = evaluated(call("clone", {scores}));
+  leaf->slot = std::make_shared<GradSlot>();
+  leaf->requires_grad = true;
+
+  time("masked_accuracy",
+       [&] { evaluated(call("confusion", {scores, target}, {{"void", void_ids}})); });
+  time("acc_camvid", [&] { evaluated(tutorial_accuracy(scores, target, void_ids[0])); });
+  time("cross_entropy", [&] {
+    leaf->slot->grad = nullptr;
+    backward(mean_cross_entropy(leaf, target, void_ids), nullptr, false);
+  });
+  if (!channels_last) return;
+
+  time("confusion_of_ids", [&] {
+    evaluated(call("confusion", {predicted, target}, {{"void", void_ids}, {"classes", shape[1]}}));
+  });
+  time("one_hot", [&] { evaluated(call("one_hot", {target}, {{"classes", shape[1]}})); });
+  time("dropout", [&] { evaluated(dropout(scores, 4)); });
+  const Value weight = evaluated(variable(normal({shape[1]}, DType::float32, kGpu, 5), true));
+  const Value bias = evaluated(variable(normal({shape[1]}, DType::float32, kGpu, 6), true));
+  time("batch_norm", [&] {
+    for (const Value& x : {leaf, weight, bias}) x->slot->grad = nullptr;
+    backward(batch_norm(leaf, weight, bias), scores, false);
+  });
+  Values weights = {evaluated(variable(scores, true))};
+  weights[0]->slot->grad = scores;
+  Values state;
+  time("adamw", [&] { adamw(weights, state, 1); });
+}
+
+}  // namespace
+
+void write_timings(const std::string& path) {
+  std::ofstream out(path);
+  out << "case,shape,channels,ms\n";
+  // At the tutorial's batch of 8, launching takes about as long as the work.
+  for (const std::int64_t batch : {8, 32}) {
+    const Shape shape = is_simulated() ? Shape{batch, 32, 10, 13} : Shape{batch, 32, 200, 266};
+    for (const bool channels_last : {false, true}) time_shape(out, shape, channels_last);
+  }
+  expect(out.flush().good(), "the timings are written");
+}
+
+}  // namespace lt::check
