@@ -70,9 +70,7 @@ test_that("every operation has PyTorch's value and gradients on the GPU", {
     inputs <- lapply(seq_along(case$inputs), function(i) {
       on_gpu(pattern(i - 1, case$inputs[[i]]), requires_grad = TRUE)
     })
-    # Tensors that a case makes for itself go to the GPU too.
-    makers <- list(tensor = on_gpu)
-    output <- eval(str2lang(case$code), c(stats::setNames(inputs, letters[seq_along(inputs)]), makers))
+    output <- eval(str2lang(case$code), stats::setNames(inputs, letters[seq_along(inputs)]))
     expect_close(row_major(output), case$values, 1e-12, case$code)
     if (output$requires_grad) output$backward(pattern(99, output$shape))
     gradients <- lapply(inputs, function(x) if (!is.null(x$grad)) row_major(x$grad))

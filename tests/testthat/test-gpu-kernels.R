@@ -163,14 +163,13 @@ test_that("a bad id is found wherever in the grid it lies", {
   })
 })
 
-test_that("positions past 2^31 are reached", {
+test_that("scores past position 2^31 are reached", {
   skip_if(Sys.getenv("LAZYTORCH_TEST_LARGE") == "", "needs LAZYTORCH_TEST_LARGE")
   local_gpu()
-  if (is_simulated()) local_gpu_memory(2^33)
-  set.seed(1)
-  tail_of <- function(device) {
-    kept <- op("bernoulli", list(), shape = c(2^16, 2^15 + 1), dtype = "bool", p = 0.5, key = 1, device = device)
-    as.logical(kept$eval()$narrow(0, 2^16 - 1, 1))
-  }
-  expect_identical(tail_of("cuda"), tail_of("cpu"))
+  if (is_simulated()) local_gpu_memory(2^34)
+  withr::local_options(lazytorch.memory_budget = Inf)
+  # Each pixel's last class leads, and the last image's lie wholly past 2^31.
+  scores <- (lt_zeros(c(65, 1, 1024, 1024)) + lt_arange(32)$reshape(1, 32, 1, 1))$cuda()$eval()
+  target <- lt_full(c(65, 1024, 1024), 31, "int64", device = "cuda")
+  expect_identical(confusion_matrix(scores, target)[[32, 32]], 65 * 2^20)
 })

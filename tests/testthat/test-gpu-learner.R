@@ -119,6 +119,7 @@ test_that("mixed precision convolves in bfloat16, and keeps the weights and the 
         x
       }
       learn$loss_func <- function(input, target) {
+        force(input)
         types <<- c(types, input$dtype)
         lt_cross_entropy(input, target)
       }
