@@ -1,5 +1,6 @@
 #' @section Options:
 #' * `lazytorch.memory_budget`: see [with_memory_budget()].
+#' * `lazytorch.device`: see [default_device()].
 #' * `lazytorch.pretrained`: see [resnet34()].
 #' * `lazytorch.winograd`: `FALSE` gives 3x3 convolutions the plain algorithm. It is slower, rounds
 #'   less, and keeps a NaN or an infinity from spreading to the rest of its 4x4 tile.

@@ -86,7 +86,7 @@ with_memory_budget <- function(budget, code) {
 #' @examples
 #' reset_peak_memory()
 #' sum(lt_ones(c(1000, 1000)) * 2)$item()
-#' memory_stats()
+#' memory_stats("cpu")
 #' @export
 memory_stats <- function(device = default_device()) {
   bytes <- native_memory_stats(check_string(device))

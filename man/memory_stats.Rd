@@ -29,5 +29,5 @@ Those are counted apart, since they give way to any computation. A fit frees the
 \examples{
 reset_peak_memory()
 sum(lt_ones(c(1000, 1000)) * 2)$item()
-memory_stats()
+memory_stats("cpu")
 }
