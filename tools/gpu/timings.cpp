@@ -1,4 +1,6 @@
 // Our side of the timings. peer.py has the same cases, and prints both.
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <chrono>
 #include <fstream>
