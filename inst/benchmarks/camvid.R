@@ -1,4 +1,4 @@
-# Validation accuracy on CamVid at 200x266, with the default decoder on ResNet-18.
+# Validation accuracy on CamVid at 200x266, with the default decoder on ResNet-34.
 #
 #   tools/run bench camvid [pretrained-2] [pretrained-10] [random-4]
 #
@@ -14,7 +14,7 @@ if (is.null(path)) quit()
 run <- function(pretrained, ...) {
   set.seed(1)
   dls <- street_loaders(path)
-  learn <- unet_learner(dls, resnet18(pretrained), metrics = list(masked_accuracy, mean_iou))
+  learn <- unet_learner(dls, resnet34(pretrained), metrics = list(masked_accuracy, mean_iou))
   history <- fit_one_cycle(learn, ...)
   cbind(utils::tail(history, 1)[c("masked_accuracy", "mean_iou")], seconds = sum(history$time))
 }

@@ -1,5 +1,5 @@
 # The time to the validation accuracy that fastai reaches in the tutorial's two epochs on CamVid,
-# from the same pretrained ResNet-18. The peer runs tuned only, and takes about 20 minutes on two
+# from the same pretrained ResNet-34. The peer runs tuned only, and takes about 20 minutes on two
 # cores. LAZYTORCH_BENCH_RACE may name an earlier report from the same machine, to take its run.
 
 peer_race <- function(path) {
@@ -11,8 +11,8 @@ peer_race <- function(path) {
   }
   peer(
     "race", shared(), 1,
-    path = path, encoder = "resnet18", tunings = TRUE,
-    weights = file.path(tools::R_user_dir("lazytorch", "cache"), "resnet18.a1_in1k.safetensors"),
+    path = path, encoder = "resnet34", tunings = TRUE,
+    weights = file.path(tools::R_user_dir("lazytorch", "cache"), "resnet34.a1_in1k.safetensors"),
     void = class_id(read_codes(file.path(path, "codes.txt")), "Void")
   )
 }
@@ -23,13 +23,13 @@ bench_race <- function() {
   if (is.null(path)) {
     return(list())
   }
-  resnet18() # fetches the weights, for both sides
+  resnet34() # fetches the weights, for both sides
   theirs <- peer_race(path)
   for (epochs in 1:20) {
     set.seed(1)
     accuracy <- NULL
     seconds <- seconds_of(function() {
-      learn <- unet_learner(street_loaders(path), resnet18(), metrics = masked_accuracy)
+      learn <- unet_learner(street_loaders(path), resnet34(), metrics = masked_accuracy)
       history <- fit_one_cycle(learn, epochs, slice(3e-3), pct_start = 0.9, wd = 1e-2)
       accuracy <<- history$masked_accuracy[[epochs]]
     })

@@ -33,7 +33,8 @@ test_that("tensors and modules move, keep their kind, and say where they are", {
   expect_identical(format(tensor(1)$to(mask)), "<tensor int64 []>")
   made <- list(
     tensor(1)$to(mask), lt_zeros_like(mask), tensor(mask), lt_arange(3, device = "cuda"),
-    Linear(1, 1)$to("cuda")$weight, BatchNorm2d(1)$cuda()$running_var, to_device(list(tensor(1)))[[1]]
+    Linear(1, 1)$to("cuda")$weight, BatchNorm2d(1)$cuda()$running_var,
+    to_device(list(tensor(1)))[[1]]
   )
   for (x in made) expect_identical(x$eval()$device, "cuda:0")
   expect_identical(Linear(1, 1)$cuda()$double()$cpu()$weight$dtype, "float64")

@@ -17,7 +17,8 @@ test_that("the same script trains on the GPU by default, with the CPU's results"
     show_results(learn)
     list(
       devices = c(dls$device, dls$valid[[1]]$y$device, parameters(learn$model)[[1]]$device),
-      history = unlist(history[2:5]), weights = unlist(state_values(learn$model), use.names = FALSE),
+      history = unlist(history[2:5]),
+      weights = unlist(state_values(learn$model), use.names = FALSE),
       maps = unlist(predict(learn, dls$valid$items, type = "prob"), use.names = FALSE)
     )
   }
@@ -39,7 +40,8 @@ test_that("a step waits for the GPU only to read its loss, and batches arrive be
   }
 
   # Split, with dropout, class weights, a soft Dice and another optimizer.
-  model <- Sequential(Conv2d(3, 8, 3, padding = 1), BatchNorm2d(8), Dropout(), Conv2d(8, 8, 1))$cuda()
+  model <- Sequential(Conv2d(3, 8, 3, padding = 1), BatchNorm2d(8), Dropout(), Conv2d(8, 8, 1))
+  model$cuda()
   opt <- SGD(parameters(model), momentum = 0.9)
   evaluate_weights(model)
   batch <- folder_dls(scenes, bs = 8)$train[[1]]

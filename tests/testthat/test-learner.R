@@ -64,8 +64,8 @@ test_that("the schedule is fastai's", {
 test_that("a whole fit gives fastai's weights and losses", {
   reference <- fixture("training")$fit
   batches <- list(list(from_rows(reference$x), from_rows(reference$y, "int64")))
-  dls <- structure(list(vocab = 1:3, train = batches, valid = batches), class = "DataLoaders")
-  learn <- small_learner(dls)
+  dls <- list(vocab = 1:3, train = batches, valid = batches, device = "cpu")
+  learn <- small_learner(structure(dls, class = "DataLoaders"))
   learn$model$double()$load_state_dict(lapply(reference$before, from_rows))
   history <- fit_quietly(learn, 2, 1e-2, wd = 1e-2)
   after <- learn$model$state_dict()[names(reference$after)]

@@ -183,6 +183,7 @@ test_that("chunks in half precision add up past where that type would stop growi
   x <- lazy(lt_ones(c(600, 1024), "bfloat16"))
   total <- sum((x * x)[, 1])
   budget <- least_budget(total)
-  expect_identical(min(with_memory_budget(budget, memory_plan(total))$regions$chunk, na.rm = TRUE), 1)
+  plan <- with_memory_budget(budget, memory_plan(total))
+  expect_identical(min(plan$regions$chunk, na.rm = TRUE), 1)
   expect_identical(with_memory_budget(budget, total$item()), 600)
 })

@@ -1,5 +1,7 @@
 # configure runs on a miniature LibTorch: the real one's layout, with only what the probe calls.
 
+withr::local_envvar(LAZYTORCH_CUDA = NA)
+
 write_file <- function(path, lines) {
   dir.create(dirname(path), recursive = TRUE, showWarnings = FALSE)
   writeLines(lines, path)
@@ -28,7 +30,8 @@ configure <- function(...) {
   dir.create(file.path(package, "src"))
   file.copy("../../configure", package)
   file.copy("../configure", file.path(package, "tools"), recursive = TRUE)
-  file.copy(c("../../src/Makevars.in", "../../src/cuda"), file.path(package, "src"), recursive = TRUE)
+  sources <- file.path("../../src", c("Makevars.in", "cuda"))
+  file.copy(sources, file.path(package, "src"), recursive = TRUE)
   result <- withr::with_envvar(
     c(...),
     processx::run("./configure", wd = package, error_on_status = FALSE, stderr_to_stdout = TRUE)
@@ -133,7 +136,6 @@ test_that("CUDA is left out unless both nvcc and a CUDA LibTorch work, and confi
     expect_match(result$stdout, paste("Building for the CPU only:", why))
     expect_match(result$makevars, "NVCC = \n")
   }
-  withr::local_envvar(LAZYTORCH_CUDA = NA)
   expect_cpu_only("this LibTorch is not built for CUDA")
   file.copy(file.path(folder, "lib/libc10.so"), file.path(folder, "lib/libtorch_cuda.so"))
   expect_cpu_only("there is no nvcc", CUDA_HOME = folder)
@@ -142,5 +144,6 @@ test_that("CUDA is left out unless both nvcc and a CUDA LibTorch work, and confi
     write_file(file.path(folder, file), "")
   }
   expect_cpu_only("a test program did not build or load:\\s+too new", CUDA_HOME = folder)
-  expect_refusal(configure(LIBTORCH = folder, CUDA_HOME = folder, LAZYTORCH_CUDA = "yes"), "too new")
+  insisting <- configure(LIBTORCH = folder, CUDA_HOME = folder, LAZYTORCH_CUDA = "yes")
+  expect_refusal(insisting, "too new")
 })

@@ -74,6 +74,7 @@ struct Streams final : c10::impl::DeviceGuardImplInterface {
   void synchronizeStream(const c10::Stream&) const override { wait(); }
 
   void record(void** event, const c10::Stream&, c10::DeviceIndex, c10::EventFlag) const override {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): an event is its number, and is never followed.
     *event = reinterpret_cast<void*>(++queued);
     complete(queued - kLag);
   }
