@@ -5,6 +5,8 @@ arguments <- commandArgs(trailingOnly = TRUE)
 root <- arguments[1]
 filter <- if (length(arguments) > 1) arguments[2]
 Sys.setenv(NOT_CRAN = "true")
+# Or processx hides from the parallel package that its forks have ended.
+Sys.setenv(PROCESSX_NOTIFY_OLD_SIGCHLD = "true")
 
 run_folder <- function(folder, ...) {
   topics <- gsub("^test-|[.]R$", "", list.files(folder, "^test-.*[.]R$"))
