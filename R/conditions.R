@@ -57,7 +57,6 @@ stop_kind <- function(kind) {
 stop_shape <- stop_kind("shape")
 stop_value <- stop_kind("value")
 stop_file <- stop_kind("file")
-stop_device <- stop_kind("device")
 
 warn_kind <- function(kind, ...) {
   warn_literally(kind, format_lines(c(...), parent.frame()))

@@ -46,13 +46,13 @@ unet_learner <- function(dls, arch, metrics = NULL, decoder = "light", pretraine
                          loss_func = lt_cross_entropy, opt_func = NULL, lr = 1e-3, wd = 0.01,
                          memory = NULL, n_out = length(dls$vocab), device = NULL, ...) {
   check_no_dots(...)
-  device <- check_device(device %||% check_dls(dls)$device, "device")
-  dls <- to_device(check_dls(dls), device)
+  check_dls(dls)
+  dls <- to_device(dls, device %||% dls$device)
   metrics <- as_metrics(metrics, substitute(metrics))
   encoder <- chosen_encoder(arch, pretrained)
   if (encoder$pretrained && !is_normalized(dls)) dls <- with_normalization(dls, imagenet_stats())
   if (missing(n_out) && n_out == 0L) stop_value("{.arg dls} has no codes, so give {.arg n_out}.")
-  model <- Unet(encoder, n_out, decoder)$to(device)
+  model <- Unet(encoder, n_out, decoder)$to(dls$device)
   learn <- new_learner(dls, model, unet_groups, metrics, loss_func, opt_func, lr, wd, memory)
   if (encoder$pretrained) freeze(learn)
   learn
@@ -89,9 +89,10 @@ fastai_adam <- function(params) AdamW(params, betas = c(0.9, 0.99), eps = 1e-5)
 
 # The model says where the learner is, since it can be moved by itself, or restored elsewhere.
 follow_model <- function(learn) {
+  check_dls(learn$dls)
   tensors <- module_tensors(learn$model)
-  device <- if (length(tensors) > 0L) tensors[[1]]$device else check_dls(learn$dls)$device
-  if (check_dls(learn$dls)$device != device) learn$dls <- to_device(learn$dls, device)
+  device <- if (length(tensors) > 0L) tensors[[1]]$device else learn$dls$device
+  if (learn$dls$device != device) learn$dls <- to_device(learn$dls, device)
   if (is_module(learn$loss_func)) to_device(learn$loss_func, device)
   learn
 }

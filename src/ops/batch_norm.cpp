@@ -235,8 +235,7 @@ Tensor fixed_moments(const Run& r) {
 // Half precision is widened, on the way in and on the way out, but for bfloat16 on the GPU.
 std::int64_t norm_scratch(const Chunk& chunk) {
   const Spec& x = chunk.node.inputs[0]->spec;
-  const bool widens =
-      x.dtype == DType::float16 || (size_of(x.dtype) < 4 && x.device == Device::cpu);
+  const bool widens = x.dtype == DType::float16 || (is_half(x.dtype) && x.device == Device::cpu);
   return 32 * x.shape[1] + chunk.layout_bytes() +
          (widens ? 2 * (chunk.inputs_bytes() + chunk.output_bytes()) : 0);
 }

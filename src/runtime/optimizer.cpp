@@ -76,7 +76,7 @@ void step(const AdamwSlot& s, bool overwrite) {
                            first.mutable_data_ptr<T>(), second.mutable_data_ptr<T>(),
                            result.mutable_data_ptr<T>()};
     if (old.is_cpu()) {
-      cpu::adamw(s.settings, k.count, k.weight, k.grad, k.average, k.square_average, k.updated);
+      cpu::adamw(k.rates, k.count, k.weight, k.grad, k.average, k.square_average, k.updated);
     } else {
       cuda::launch_over(k.count, k);
     }

@@ -90,7 +90,7 @@ test_that("a bad label is an error at each reading of what rests on it, and spoi
   for (x in list(loss, loss, loss + 1, loss$cpu())) {
     expect_error(x$item(), "holds the id 255", class = "lazytorch_error_value")
   }
-  expect_true(all(is.finite(as.double(c(model$weight, opt$velocities)[[2]]))))
+  expect_true(all(is.finite(as.double(opt$velocities[[1]]))))
   expect_true(is.finite(loss_of(0:1)$item()))
 
   # A loop that never reads its loss still hears of it, once.

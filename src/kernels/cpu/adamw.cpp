@@ -7,10 +7,10 @@
 namespace lt::cpu {
 
 template <typename T>
-void adamw(const AdamwSettings& s, std::int64_t count, const T* weight, const T* grad, T* average,
-           T* square_average, T* updated) {
+void adamw(const AdamwRates<T>& rates, std::int64_t count, const T* weight, const T* grad,
+           T* average, T* square_average, T* updated) {
   in_parallel(count, 16384, [&](std::int64_t begin, std::int64_t end) {
-    const AdamwRates<T> r(s);
+    const AdamwRates<T> r = rates;  // a copy, which the stores cannot alias
     constexpr T kTiny = std::numeric_limits<T>::min();
 #pragma omp simd
     for (std::int64_t i = begin; i < end; ++i) {
@@ -26,9 +26,9 @@ void adamw(const AdamwSettings& s, std::int64_t count, const T* weight, const T*
   });
 }
 
-template void adamw(const AdamwSettings&, std::int64_t, const float*, const float*, float*, float*,
-                    float*);
-template void adamw(const AdamwSettings&, std::int64_t, const double*, const double*, double*,
+template void adamw(const AdamwRates<float>&, std::int64_t, const float*, const float*, float*,
+                    float*, float*);
+template void adamw(const AdamwRates<double>&, std::int64_t, const double*, const double*, double*,
                     double*, double*);
 
 }  // namespace lt::cpu

@@ -8,7 +8,7 @@ namespace lt::cpu {
 
 // One step in one pass. The averages are updated in place; `updated` may be `weight`.
 template <typename T>
-void adamw(const AdamwSettings& settings, std::int64_t count, const T* weight, const T* grad,
+void adamw(const AdamwRates<T>& rates, std::int64_t count, const T* weight, const T* grad,
            T* average, T* square_average, T* updated);
 
 }  // namespace lt::cpu
