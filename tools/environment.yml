@@ -7,8 +7,10 @@ dependencies:
   # Left free, the solver takes a much older LibTorch.
   - libtorch=2.14.1=cpu_mkl*
   - fmt=12.1
+  - giflib=5.2
   - libjpeg-turbo=3.2
   - libpng=1.6
+  - libtiff=4.7
   - zlib=1.3
 
   - ccache=4.14
@@ -27,13 +29,16 @@ dependencies:
   - pandoc=3.12
   - r-callr=3.7
   - r-dplyr=1.2
+  - r-ggplot2=4.0
   - r-httpuv=1.6
   - r-jpeg=0.1
   - r-knitr=1.52
+  - r-mirai=2
   - r-png=0.1
   - r-remotes=2.5
   - r-rmarkdown=2.32
   - r-roxygen2=8.1
+  - r-terra=1
   - r-testthat=3.3
   - r-withr=3.0
 

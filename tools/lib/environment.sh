@@ -59,6 +59,7 @@ provide_wheel() {
 activate() {
   export CONDA_PREFIX=$1 PATH=$1/bin:$PATH PKG_CONFIG_PATH=$1/lib/pkgconfig
   export MKL_INTERFACE_LAYER=LP64,GNU PYTHONNOUSERSITE=1
+  export PROJ_DATA=$1/share/proj GDAL_DATA=$1/share/gdal
   # Packages built for another R must not be picked up.
   export R_LIBS_USER=$1/lib/R/library
   unset R_HOME R_LIBS R_LIBS_SITE PYTHONHOME PYTHONPATH
