@@ -1,20 +1,18 @@
-#' Make a learner for segmentation
+#' Make a learner for any model
 #'
-#' A learner holds the data, a [Unet()], the loss, the metrics and the optimizer. Like a module it
-#' is changed in place, so `learn %>% fit_one_cycle(2)` needs no assignment. Its fields include
+#' A learner holds the data, a model, the loss, the metrics and the optimizer. Like a module it is
+#' changed in place, so `learn %>% fit_one_cycle(2)` needs no assignment. Its fields include
 #' `$model`, which can be called on a batch, `$dls`, and `$history` from the last fit.
 #'
-#' A pretrained encoder starts frozen, and its images are normalised with [imagenet_stats()] unless
-#' `dls` already normalises them.
-#'
 #' @param dls Data loaders, from [dataloaders()].
-#' @param arch An encoder such as `resnet34()`. The learner trains a copy.
+#' @param model A [module][Module()] from a batch of images to what `loss_func` takes. The learner
+#'   trains it, not a copy.
+#' @param splitter `NULL` for one group of layers, or a function of the model that gives a list of
+#'   groups, each a module or a list of modules or parameters. [slice()] gives each group a rate of
+#'   its own, and [freeze()] stops all but the last.
 #' @param metrics A function of `(input, target)`, or a list of them. [masked_accuracy()] and its
 #'   siblings are computed from the whole epoch's counts. Your own should give one number or a
 #'   tensor with one element, and are averaged over the batches, weighted by their sizes.
-#' @param decoder `"light"` or `"fastai"`. See [Unet()].
-#' @param pretrained `FALSE` for random weights, or `NULL` to leave it to `arch`. `TRUE` or a path
-#'   is as in [resnet34()].
 #' @param loss_func A function of `(input, target)` that gives a tensor with one element.
 #' @param opt_func [AdamW] or [SGD], or a function of the parameters that calls one of them. The
 #'   schedule sets the rate and the momentum. `NULL` is AdamW with fastai's settings: 0.99 for the
@@ -23,59 +21,76 @@
 #'   norm get no weight decay.
 #' @param memory A budget for fitting, validating and predicting, as in [with_memory_budget()], or
 #'   `NULL` for the one in force then.
-#' @param n_out One whole number: how many classes there are. By default, as many as the codes.
 #' @param device `"cpu"` or `"cuda"`: where the model and its batches go. `NULL` is that of `dls`.
 #' @param ... Must be empty. fastai's other arguments are not supported.
 #' @return A learner.
+#' @seealso [unet_learner()], [vision_learner()], and `vignette("training", "lazytorch")`.
 #' @examples
-#' path <- street_scenes(tempfile(), n = 10, size = c(32, 48))
+#' path <- street_scenes(tempfile(), n = 10, size = c(24, 32))
 #' dls <- SegmentationDataLoaders_from_label_func(
-#'   path,
-#'   fnames = get_image_files(file.path(path, "images")),
-#'   label_func = function(x) file.path(path, "labels", paste0(x$stem, "_P.png")),
+#'   path, get_image_files(file.path(path, "images")),
+#'   function(x) file.path(path, "labels", paste0(x$stem, "_P.png")),
 #'   codes = read_codes(file.path(path, "codes.txt")), bs = 4
 #' )
-#' learn <- unet_learner(dls, resnet18(pretrained = FALSE), metrics = c(masked_accuracy, mean_iou))
-#' learn %>% fit_one_cycle(1, 3e-3)
-#' learn %>% validate()
-#' ids <- predict(learn, dls$valid$items[1])
-#' dim(ids[[1]])
-#' learn %>% show_results(max_n = 2)
+#' model <- Sequential(Conv2d(3, 8, 3, padding = 1), ReLU(), Conv2d(8, length(dls$vocab), 1))
+#' learn <- Learner(dls, model, metrics = masked_accuracy)
+#' learn %>% fit_one_cycle(2, 0.01)
 #' @export
-unet_learner <- function(dls, arch, metrics = NULL, decoder = "light", pretrained = NULL,
-                         loss_func = lt_cross_entropy, opt_func = NULL, lr = 1e-3, wd = 0.01,
-                         memory = NULL, n_out = length(dls$vocab), device = NULL, ...) {
+Learner <- function(dls, model, loss_func = lt_cross_entropy, opt_func = NULL, lr = 1e-3,
+                    splitter = NULL, metrics = NULL, wd = 0.01, memory = NULL, device = NULL, ...) {
   check_no_dots(...)
   check_dls(dls)
+  if (length(parameters(check_module(model))) == 0L) {
+    stop_value("{.arg model} has no parameters to train.")
+  }
   dls <- to_device(dls, device %||% dls$device)
-  metrics <- as_metrics(metrics, substitute(metrics))
-  encoder <- chosen_encoder(arch, pretrained)
-  if (encoder$pretrained && !is_normalized(dls)) dls <- with_normalization(dls, imagenet_stats())
-  if (missing(n_out) && n_out == 0L) stop_value("{.arg dls} has no codes, so give {.arg n_out}.")
-  model <- Unet(encoder, n_out, decoder)$to(dls$device)
-  learn <- new_learner(dls, model, unet_groups, metrics, loss_func, opt_func, lr, wd, memory)
-  if (encoder$pretrained) freeze(learn)
-  learn
+  new_learner(
+    dls, model$to(dls$device), if (is.null(splitter)) one_group else named_groups(splitter, model),
+    as_metrics(metrics, substitute(metrics)), loss_func, opt_func, lr, wd, memory
+  )
 }
 
-chosen_encoder <- function(arch, pretrained) {
-  # Set before `arch` is evaluated, so that resnet34() fetches no weights that are not wanted.
-  if (!is.null(pretrained)) rlang::local_options(lazytorch.pretrained = pretrained)
-  if (is.function(arch) && !is_module(arch)) arch <- arch()
-  check_encoder(arch)
-  as_asked <- is.null(pretrained) || identical(pretrained, arch$pretrained)
-  if (as_asked) copy_module(arch) else resnet(arch$depth, pretrained)
+# A learner's own splitter goes from the names of the parameters to the number of each one's group.
+one_group <- function(names) rep(1L, length(names))
+
+named_groups <- function(splitter, model) {
+  parameters_in <- function(x) {
+    if (is_module(x)) {
+      addresses(parameters(x))
+    } else if (is_tensor(x)) {
+      addresses(list(x))
+    } else if (rlang::is_bare_list(x)) {
+      unlist(lapply(x, parameters_in))
+    } else {
+      stop_argument(x, "splitter()", "a list of groups of modules or parameters")
+    }
+  }
+  parts <- check_function(splitter)(model)
+  parts <- lapply(if (rlang::is_bare_list(parts)) parts else list(parts), parameters_in)
+  parts <- lapply(Filter(length, parts), unique)
+  params <- addresses(parameters(model))
+  counts <- tabulate(match(unlist(parts), params), length(params))
+  if (any(counts != 1L)) {
+    stop_value(
+      "{.arg splitter} must put each parameter in one group.",
+      x = "{.val {names(params)[counts != 1L][[1]]}} is in {counts[counts != 1L][[1]]}."
+    )
+  }
+  groups <- rep(seq_along(parts), lengths(parts))[match(params, unlist(parts))]
+  group_lookup(stats::setNames(groups, names(params)))
 }
 
-# The group of each parameter, from its name.
-unet_groups <- function(names) {
-  1L + grepl("^encoder\\.layer[34]", names) + 2L * !startsWith(names, "encoder.")
+# A parameter that is added later goes in the last group.
+group_lookup <- function(groups) {
+  force(groups)
+  function(names) ifelse(names %in% names(groups), groups[names], max(groups))
 }
 
-new_learner <- function(dls, model, splitter, metrics, loss_func, opt_func, lr, wd, memory) {
+new_learner <- function(dls, model, splitter, metrics, loss_func, opt_func, lr, wd, memory,
+                        architecture = NULL) {
   learn <- rlang::env(
     emptyenv(),
-    dls = dls, model = model, splitter = splitter, metrics = metrics,
+    dls = dls, model = model, splitter = splitter, architecture = architecture, metrics = metrics,
     loss_func = check_function(loss_func),
     opt_func = check_function(opt_func %||% fastai_adam, "opt_func"),
     opt = NULL, lr = lr, wd = check_number(wd, min = 0), history = NULL, bf16 = FALSE,

@@ -58,8 +58,36 @@ forward_resnet <- function(self, x, all = FALSE) {
   if (check_flag(all)) features else x
 }
 
+# Shares out the filters for red, green and blue among `n_in` channels, in turn. Each filter's
+# shares add up to 1, so every channel is seen, and a grey picture gives the features it did before.
+spread_filters <- function(weight, n_in) {
+  takes <- outer(1:3, seq_len(n_in), function(colour, channel) {
+    (channel - colour) %% 3L == 0L | colour > n_in
+  })
+  shares <- tensor(takes / rowSums(takes), weight$dtype, device = weight$device)
+  lt_matmul(lt_detach(weight)$permute(0, 2, 3, 1), shares)$permute(0, 3, 1, 2)
+}
+
+encoder_channels <- function(encoder) encoder$conv1$in_channels
+
+# Changes `encoder` to take images of `n_in` channels.
+adapt_encoder <- function(encoder, n_in) {
+  present <- encoder_channels(encoder)
+  if (present == n_in) {
+    return(encoder)
+  }
+  if (encoder$pretrained && present != 3L) {
+    stop_shape("The encoder's weights are for {present} channel{?s}, but the images have {n_in}.")
+  }
+  conv <- resnet_conv(n_in, 64, 7, 2)$to(encoder$conv1$weight)
+  if (encoder$pretrained) conv$weight <- spread_filters(encoder$conv1$weight, n_in)
+  encoder$conv1 <- conv
+  encoder
+}
+
 # Fields are named as in the published weights.
-resnet <- function(depth, pretrained) {
+resnet <- function(depth, pretrained, n_in = 3L) {
+  n_in <- check_whole(n_in, min = 1)
   if (!rlang::is_bool(pretrained) && !rlang::is_string(pretrained)) {
     stop_argument(pretrained, "pretrained", "TRUE, FALSE or the path of a safetensors file")
   }
@@ -72,7 +100,7 @@ resnet <- function(depth, pretrained) {
     Sequential(first, !!!rest)
   })
   encoder <- Module(
-    conv1 = resnet_conv(3, 64, 7, 2), bn1 = BatchNorm2d(64),
+    conv1 = resnet_conv(n_in, 64, 7, 2), bn1 = BatchNorm2d(64),
     !!!stats::setNames(layers, paste0("layer", 1:4)),
     channels = channels, depth = depth, pretrained = !isFALSE(pretrained),
     forward = forward_resnet, name = "ResNet"
@@ -81,7 +109,11 @@ resnet <- function(depth, pretrained) {
     return(encoder)
   }
   path <- if (isTRUE(pretrained)) fetch_weights(paste0("resnet", depth, ".a1_in1k")) else pretrained
-  load_state(encoder, read_safetensors(path), source = path, complain = stop_file)
+  state <- read_safetensors(path)
+  if (n_in != 3L && identical(state[["conv1.weight"]]$shape, c(64L, 3L, 7L, 7L))) {
+    state[["conv1.weight"]] <- spread_filters(lt_float(state[["conv1.weight"]]), n_in)
+  }
+  load_state(encoder, state, source = path, complain = stop_file)
   encoder
 }
 
@@ -97,17 +129,26 @@ resnet <- function(depth, pretrained) {
 #' @param pretrained `TRUE` for ImageNet weights, `FALSE` for random ones, or the path of a
 #'   safetensors file with torchvision's or timm's names. The option `lazytorch.pretrained` sets the
 #'   default.
+#' @param n_in One whole number: how many channels the images have. A learner sets it from its
+#'   data. Pretrained filters for red, green and blue are shared out among the channels in turn, and
+#'   scaled so that a grey picture gives the same features with any number of them.
 #' @return A [module][Module()].
 #' @examples
 #' encoder <- resnet18(pretrained = FALSE)
 #' encoder(lt_randn(c(2, 3, 64, 64)))$shape
 #' @export
-resnet34 <- function(pretrained = getOption("lazytorch.pretrained", TRUE)) resnet(34, pretrained)
+resnet34 <- function(pretrained = getOption("lazytorch.pretrained", TRUE), n_in = 3) {
+  resnet(34, pretrained, n_in)
+}
 
 #' @rdname resnet34
 #' @export
-resnet18 <- function(pretrained = getOption("lazytorch.pretrained", TRUE)) resnet(18, pretrained)
+resnet18 <- function(pretrained = getOption("lazytorch.pretrained", TRUE), n_in = 3) {
+  resnet(18, pretrained, n_in)
+}
 
 #' @rdname resnet34
 #' @export
-resnet50 <- function(pretrained = getOption("lazytorch.pretrained", TRUE)) resnet(50, pretrained)
+resnet50 <- function(pretrained = getOption("lazytorch.pretrained", TRUE), n_in = 3) {
+  resnet(50, pretrained, n_in)
+}

@@ -38,7 +38,7 @@ fastai_block <- function(inputs, skip_channels, outputs) {
   )
 }
 
-fastai_decoder <- function(channels, n_out) {
+fastai_decoder <- function(channels, n_in, n_out) {
   deepest <- channels[[5]]
   widths <- Reduce(
     function(width, skip) width %/% 2 + skip,
@@ -47,7 +47,7 @@ fastai_decoder <- function(channels, n_out) {
     accumulate = TRUE
   )
   widths[[5]] <- widths[[5]] %/% 2
-  last <- widths[[5]] + 3
+  last <- widths[[5]] + n_in
   head <- Conv2d(last, n_out, 1)
   head$bias <- 0.01 * lt_randn(n_out)
   Module(

@@ -19,20 +19,20 @@
 #' @export
 Unet <- function(encoder, n_out, decoder = "light") {
   check_encoder(encoder)
-  make_decoder <- switch(check_choice(decoder, c("light", "fastai")),
-    light = light_decoder,
-    fastai = fastai_decoder
+  n_out <- check_whole(n_out, min = 1)
+  decoder <- switch(check_choice(decoder, c("light", "fastai")),
+    light = light_decoder(encoder$channels, n_out),
+    fastai = fastai_decoder(encoder$channels, encoder_channels(encoder), n_out)
   )
-  Module(
-    encoder = encoder, decoder = make_decoder(encoder$channels, check_whole(n_out, min = 1)),
-    forward = forward_unet, name = "Unet"
-  )
+  Module(encoder = encoder, decoder = decoder, forward = forward_unet, name = "Unet")
 }
 
 forward_unet <- function(self, x) {
-  x <- lt_contiguous(lt_to(x, self$encoder$conv1$weight$dtype))
+  x <- encoder_input(self$encoder, x)
   self$decoder(self$encoder(x, all = TRUE), x)
 }
+
+encoder_input <- function(encoder, x) lt_contiguous(lt_to(x, encoder$conv1$weight$dtype))
 
 check_encoder <- function(x, arg = rlang::caller_arg(x)) {
   if (!is_module(x) || environment(x)$name != "ResNet") {

@@ -6,16 +6,20 @@
 \alias{resnet50}
 \title{ResNet encoders}
 \usage{
-resnet34(pretrained = getOption("lazytorch.pretrained", TRUE))
+resnet34(pretrained = getOption("lazytorch.pretrained", TRUE), n_in = 3)
 
-resnet18(pretrained = getOption("lazytorch.pretrained", TRUE))
+resnet18(pretrained = getOption("lazytorch.pretrained", TRUE), n_in = 3)
 
-resnet50(pretrained = getOption("lazytorch.pretrained", TRUE))
+resnet50(pretrained = getOption("lazytorch.pretrained", TRUE), n_in = 3)
 }
 \arguments{
 \item{pretrained}{\code{TRUE} for ImageNet weights, \code{FALSE} for random ones, or the path of a
 safetensors file with torchvision's or timm's names. The option \code{lazytorch.pretrained} sets the
 default.}
+
+\item{n_in}{One whole number: how many channels the images have. A learner sets it from its
+data. Pretrained filters for red, green and blue are shared out among the channels in turn, and
+scaled so that a grey picture gives the same features with any number of them.}
 }
 \value{
 A \link[Rcpp:Module]{module}.

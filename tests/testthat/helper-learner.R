@@ -6,7 +6,6 @@ small_learner <- function(dls, metrics = NULL, loss_func = lt_cross_entropy, opt
     ReLU(),
     Conv2d(4, length(dls$vocab), 1)
   )
-  one_group <- function(names) rep(1L, length(names))
   new_learner(dls, model, one_group, as_metrics(metrics), loss_func, opt_func, 1e-3, 0.01, NULL)
 }
 

@@ -1,0 +1,89 @@
+#' Make a learner for segmentation or classification
+#'
+#' `unet_learner()` makes a [Learner()] with a [Unet()], for masks. `vision_learner()`, also called
+#' `cnn_learner()`, puts fastai's classifying head on the encoder, for one category to an image.
+#'
+#' A pretrained encoder starts frozen, and its images are normalised with [imagenet_stats()] unless
+#' `dls` already normalises them.
+#'
+#' @param dls Data loaders, from [dataloaders()].
+#' @param arch An encoder such as `resnet34()`. The learner trains a copy.
+#' @param decoder `"light"` or `"fastai"`. See [Unet()].
+#' @param pretrained `FALSE` for random weights, or `NULL` to leave it to `arch`. `TRUE` or a path
+#'   is as in [resnet34()].
+#' @inheritParams Learner
+#' @param n_out One whole number: how many classes there are. By default, as many as the codes.
+#' @param n_in One whole number: how many channels the images have. By default, as in `dls`.
+#' @return A learner.
+#' @examples
+#' path <- street_scenes(tempfile(), n = 10, size = c(32, 48))
+#' dls <- SegmentationDataLoaders_from_label_func(
+#'   path,
+#'   fnames = get_image_files(file.path(path, "images")),
+#'   label_func = function(x) file.path(path, "labels", paste0(x$stem, "_P.png")),
+#'   codes = read_codes(file.path(path, "codes.txt")), bs = 4
+#' )
+#' learn <- unet_learner(dls, resnet18(pretrained = FALSE), metrics = c(masked_accuracy, mean_iou))
+#' learn %>% fit_one_cycle(1, 3e-3)
+#' learn %>% validate()
+#' ids <- predict(learn, dls$valid$items[1])
+#' dim(ids[[1]])
+#' learn %>% show_results(max_n = 2)
+#' @export
+unet_learner <- function(dls, arch, metrics = NULL, decoder = "light", pretrained = NULL,
+                         loss_func = lt_cross_entropy, opt_func = NULL, lr = 1e-3, wd = 0.01,
+                         memory = NULL, n_out = NULL, device = NULL, n_in = NULL, ...) {
+  check_no_dots(...)
+  encoder_learner(
+    dls, arch, list(name = "unet", decoder = decoder), pretrained, n_in, n_out, device,
+    as_metrics(metrics, substitute(metrics)), loss_func, opt_func, lr, wd, memory
+  )
+}
+
+#' @rdname unet_learner
+#' @export
+vision_learner <- function(dls, arch, metrics = NULL, pretrained = NULL,
+                           loss_func = lt_cross_entropy, opt_func = NULL, lr = 1e-3, wd = 0.01,
+                           memory = NULL, n_out = NULL, device = NULL, n_in = NULL, ...) {
+  check_no_dots(...)
+  encoder_learner(
+    dls, arch, list(name = "classifier"), pretrained, n_in, n_out, device,
+    as_metrics(metrics, substitute(metrics)), loss_func, opt_func, lr, wd, memory
+  )
+}
+
+#' @rdname unet_learner
+#' @export
+cnn_learner <- vision_learner
+
+# `kind` is an architecture but for what the encoder and the data say. The dots go to new_learner().
+encoder_learner <- function(dls, arch, kind, pretrained, n_in, n_out, device, ...) {
+  check_dls(dls)
+  dls <- to_device(dls, device %||% dls$device)
+  list(...)
+  if (is.null(n_out) && length(dls$vocab) == 0L) {
+    stop_value("{.arg dls} has no codes, so give {.arg n_out}.")
+  }
+  n_in <- check_whole(n_in %||% if ("channels" %in% names(dls)) dls$channels else 3L, 1, arg = "n_in")
+  encoder <- adapt_encoder(chosen_encoder(arch, pretrained), n_in)
+  if (encoder$pretrained && !is_normalized(dls)) dls <- with_normalization(dls, imagenet_stats())
+  architecture <- check_architecture(
+    c(kind, list(depth = encoder$depth, n_in = n_in, n_out = n_out %||% length(dls$vocab)))
+  )
+  built <- build_architecture(architecture, encoder = encoder)
+  learn <- new_learner(
+    dls, built$model$to(dls$device), built$splitter, ...,
+    architecture = architecture
+  )
+  if (encoder$pretrained) freeze(learn)
+  learn
+}
+
+chosen_encoder <- function(arch, pretrained) {
+  # Set before `arch` is evaluated, so that resnet34() fetches no weights that are not wanted.
+  if (!is.null(pretrained)) rlang::local_options(lazytorch.pretrained = pretrained)
+  if (is.function(arch) && !is_module(arch)) arch <- arch()
+  check_encoder(arch)
+  as_asked <- is.null(pretrained) || identical(pretrained, arch$pretrained)
+  if (as_asked) copy_module(arch) else resnet(arch$depth, pretrained)
+}
