@@ -105,6 +105,30 @@ native_set_thread_count <- function(count) {
     invisible(.Call(`_lazytorch_native_set_thread_count`, count))
 }
 
+native_is_regular_file <- function(path) {
+    .Call(`_lazytorch_native_is_regular_file`, path)
+}
+
+native_begin_file <- function(partial, target) {
+    .Call(`_lazytorch_native_begin_file`, partial, target)
+}
+
+native_probe_file <- function(partial) {
+    .Call(`_lazytorch_native_probe_file`, partial)
+}
+
+native_commit_file <- function(partial, target) {
+    .Call(`_lazytorch_native_commit_file`, partial, target)
+}
+
+native_process_is_gone <- function(id) {
+    .Call(`_lazytorch_native_process_is_gone`, id)
+}
+
+native_bytes <- function(x) {
+    .Call(`_lazytorch_native_bytes`, x)
+}
+
 native_mark_batch <- function(x, axis) {
     .Call(`_lazytorch_native_mark_batch`, x, axis)
 }

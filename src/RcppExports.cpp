@@ -272,6 +272,68 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// native_is_regular_file
+bool native_is_regular_file(const std::string& path);
+RcppExport SEXP _lazytorch_native_is_regular_file(SEXP pathSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type path(pathSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_is_regular_file(path));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_begin_file
+std::string native_begin_file(const std::string& partial, const std::string& target);
+RcppExport SEXP _lazytorch_native_begin_file(SEXP partialSEXP, SEXP targetSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type partial(partialSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type target(targetSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_begin_file(partial, target));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_probe_file
+std::string native_probe_file(const std::string& partial);
+RcppExport SEXP _lazytorch_native_probe_file(SEXP partialSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type partial(partialSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_probe_file(partial));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_commit_file
+std::string native_commit_file(const std::string& partial, const std::string& target);
+RcppExport SEXP _lazytorch_native_commit_file(SEXP partialSEXP, SEXP targetSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type partial(partialSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type target(targetSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_commit_file(partial, target));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_process_is_gone
+bool native_process_is_gone(int id);
+RcppExport SEXP _lazytorch_native_process_is_gone(SEXP idSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type id(idSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_process_is_gone(id));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_bytes
+SEXP native_bytes(SEXP x);
+RcppExport SEXP _lazytorch_native_bytes(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_bytes(x));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_mark_batch
 SEXP native_mark_batch(SEXP x, int axis);
 RcppExport SEXP _lazytorch_native_mark_batch(SEXP xSEXP, SEXP axisSEXP) {
@@ -563,6 +625,12 @@ static const R_CallMethodDef CallEntries[] = {
     {"_lazytorch_native_libtorch_version", (DL_FUNC) &_lazytorch_native_libtorch_version, 0},
     {"_lazytorch_native_thread_count", (DL_FUNC) &_lazytorch_native_thread_count, 0},
     {"_lazytorch_native_set_thread_count", (DL_FUNC) &_lazytorch_native_set_thread_count, 1},
+    {"_lazytorch_native_is_regular_file", (DL_FUNC) &_lazytorch_native_is_regular_file, 1},
+    {"_lazytorch_native_begin_file", (DL_FUNC) &_lazytorch_native_begin_file, 2},
+    {"_lazytorch_native_probe_file", (DL_FUNC) &_lazytorch_native_probe_file, 1},
+    {"_lazytorch_native_commit_file", (DL_FUNC) &_lazytorch_native_commit_file, 2},
+    {"_lazytorch_native_process_is_gone", (DL_FUNC) &_lazytorch_native_process_is_gone, 1},
+    {"_lazytorch_native_bytes", (DL_FUNC) &_lazytorch_native_bytes, 1},
     {"_lazytorch_native_mark_batch", (DL_FUNC) &_lazytorch_native_mark_batch, 2},
     {"_lazytorch_native_plan", (DL_FUNC) &_lazytorch_native_plan, 2},
     {"_lazytorch_native_memory_budget", (DL_FUNC) &_lazytorch_native_memory_budget, 1},

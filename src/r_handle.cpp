@@ -40,12 +40,17 @@ SEXP tensor_class() {
   return name;
 }
 
+Rcpp::RawVector row_major_bytes(const Value& node) {
+  evaluate({node});
+  Rcpp::RawVector bytes(Rcpp::no_init(count_of(known_shape(node)) * size_of(node->spec.dtype)));
+  to_host(*node, node->spec.dtype, Order::row_major, bytes.begin());
+  return bytes;
+}
+
 SEXP saved_form(SEXP pointer) {
   const Value node = unwrap(pointer).node;
-  evaluate({node});
+  const Rcpp::RawVector bytes = row_major_bytes(node);
   const Shape shape = known_shape(node);
-  Rcpp::RawVector bytes(Rcpp::no_init(count_of(shape) * size_of(node->spec.dtype)));
-  to_host(*node, node->spec.dtype, Order::row_major, bytes.begin());
   const bool is_variable = node->slot != nullptr;
   return Rcpp::List::create(bytes, Rcpp::NumericVector(shape.begin(), shape.end()),
                             std::string(name_of(node->spec.dtype)), is_variable,
@@ -136,6 +141,12 @@ SEXP adopt(const std::shared_ptr<void>& bytes, const Shape& shape, DType dtype, 
 }
 
 }  // namespace lt::glue
+
+// [[Rcpp::export(rng = false)]]
+SEXP native_bytes(SEXP x) {
+  using namespace lt::glue;
+  return guarded([&]() -> SEXP { return row_major_bytes(lt::Value(unwrap(x).node)); });
+}
 
 // [[Rcpp::init]]
 void init_handles(DllInfo* dll) {

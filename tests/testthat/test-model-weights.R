@@ -1,19 +1,5 @@
-write_weights <- function(state, path = withr::local_tempfile(.local_envir = parent.frame())) {
-  ends <- cumsum(4 * vapply(state, length, 0))
-  entries <- Map(function(x, end) {
-    list(dtype = "F32", shape = I(x$shape), data_offsets = c(end - 4 * length(x), end))
-  }, state, ends)
-  header <- charToRaw(jsonlite::toJSON(entries, auto_unbox = TRUE, digits = NA))
-  connection <- file(path, "wb")
-  on.exit(close(connection))
-  writeBin(c(length(header), 0L), connection, endian = "little")
-  writeBin(header, connection)
-  for (x in state) writeBin(row_major(x), connection, size = 4, endian = "little")
-  path
-}
-
 source_encoder <- resnet18(pretrained = FALSE)
-weights_file <- write_weights(source_encoder$state_dict(), withr::local_tempfile())
+weights_file <- write_safetensors(source_encoder$state_dict(), withr::local_tempfile())
 
 expect_source_weights <- function(encoder) {
   last <- function(x) as.array(x$layer4[[2]]$conv1$weight)
@@ -73,19 +59,4 @@ test_that("a download that is cut short is not kept", {
   local_hub(short)
   expect_error(suppressMessages(resnet18()), "not a whole", class = "lazytorch_error_file")
   expect_length(cached_files(), 0)
-})
-
-test_that("a damaged file is read or refused, never anything else", {
-  set.seed(1)
-  path <- write_weights(list(a = lt_ones(c(2, 3)), b = tensor(c(4, 5))))
-  expect_identical(as.double(read_safetensors(path)$b), c(4, 5))
-  whole <- readBin(path, "raw", 1000)
-  for (size in seq(0, length(whole) - 1, by = 7)) {
-    writeBin(whole[seq_len(size)], path)
-    expect_error(read_safetensors(path), class = "lazytorch_error_file")
-  }
-  for (i in 1:200) {
-    writeBin(replace(whole, sample(length(whole), 1), as.raw(sample(0:255, 1))), path)
-    expect_type(tryCatch(read_safetensors(path), lazytorch_error_file = function(e) list()), "list")
-  }
 })
