@@ -183,7 +183,9 @@ void release_cached_memory() {
 
 void install_allocator() {
   static auto* const allocator = new TorchAllocator;
-  c10::SetCPUAllocator(allocator, 1);
+  // The highest priority, or torch for R would put its own here as it loads. That one knows no
+  // budget, and runs R's collector in the middle of an operation.
+  c10::SetCPUAllocator(allocator, UINT8_MAX);
   // oneDNN's caches of compiled kernels lie outside the allocator. These hold a few models' worth.
   // NOLINTBEGIN(concurrency-mt-unsafe): the package is loading, and has started no thread.
   setenv("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "512", 0);
