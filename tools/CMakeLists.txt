@@ -4,7 +4,7 @@
 cmake_minimum_required(VERSION 3.18)
 project(lazytorch_core LANGUAGES CXX)
 
-option(LAZYTORCH_DATA "Build the image loader, which needs libpng and libjpeg" ON)
+option(LAZYTORCH_DATA "Build the image loader, which needs libpng, libjpeg, libtiff and giflib" ON)
 option(LAZYTORCH_CUDA "Build for the GPU too, which needs nvcc and a CUDA LibTorch" OFF)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -45,7 +45,9 @@ target_link_libraries(lazytorch_objects PUBLIC
 if(LAZYTORCH_DATA)
   find_package(PNG REQUIRED)
   find_package(JPEG REQUIRED)
-  target_link_libraries(lazytorch_objects PUBLIC PNG::PNG JPEG::JPEG)
+  find_package(TIFF 4.5 REQUIRED)
+  find_package(GIF 5.2 REQUIRED)
+  target_link_libraries(lazytorch_objects PUBLIC PNG::PNG JPEG::JPEG TIFF::TIFF GIF::GIF)
 endif()
 
 if(LAZYTORCH_CUDA)

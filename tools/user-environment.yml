@@ -9,8 +9,10 @@ dependencies:
   - make
   - pkg-config
   - fmt
+  - giflib
   - libjpeg-turbo
   - libpng
+  - libtiff
   - zlib
   - r-cli
   - r-jsonlite

@@ -91,6 +91,11 @@ test_that("a missing library is named with the package that has it", {
   folder <- miniature_libtorch(withr::local_tempdir())
   write_file(file.path(folder, "include/fmt/format.h"), "#error fmt is missing")
   expect_refusal(configure(LIBTORCH = folder), "needs fmt", "apt-get install libfmt-dev")
+  unlink(file.path(folder, "include/fmt"), recursive = TRUE)
+  write_file(file.path(folder, "include/gif_lib.h"), "#error giflib is missing")
+  expect_refusal(configure(LIBTORCH = folder), "needs giflib 5.2", "apt-get install libgif-dev")
+  write_file(file.path(folder, "include/tiffio.h"), "// As before 4.5, with no options.")
+  expect_refusal(configure(LIBTORCH = folder), "needs libtiff 4.5", "apt-get install libtiff-dev")
 })
 
 test_that("LIBTORCH=download keeps the archive's contents in a lasting place, and fetches once", {
