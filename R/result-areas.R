@@ -1,0 +1,185 @@
+#' How much each class covers
+#'
+#' Counts the pixels of each class in predictions or masks. For a learner it sets the true counts
+#' beside the predicted ones, at the size that validation gives the images, and only where the truth
+#' is not void. For classification it counts images.
+#'
+#' @param x What [predict()][predict.lazytorch_learner()] gives for `type = "class"`: a list of
+#'   matrices of ids, or one of them. Or a [TensorMask()]; a terra `SpatRaster` of ids, which is
+#'   read a block at a time and whose layers count as images; a learner; or the result of
+#'   [Interpretation_from_learner()].
+#' @param by_image `TRUE` for a row for each image and class, or `FALSE` for totals.
+#' @param codes The names of the classes, from id 0. By default, the codes or categories of `x`.
+#' @param pixel_area One number: the area of a pixel, in any unit. A `SpatRaster` has its own.
+#' @return A data frame with the columns `id`, `class`, the count `n`, and its `share`. Pixels that
+#'   are `NA` are not counted. Void is listed where it occurs, but has no share and takes none.
+#'
+#'   `by_image` adds `image`. A learner adds `source`, which is `"target"` or `"predicted"`.
+#'   `pixel_area` or a `SpatRaster` adds `area`. A raster's is in its map units squared, but for one
+#'   in longitude and latitude it is in square metres on the ellipsoid.
+#' @seealso [plot_class_areas()]
+#' @examples
+#' map <- structure(matrix(c(0, 0, 1, NA, 1, 1), 2), codes = c("Land", "Water"))
+#' class_areas(map, pixel_area = 10 * 10)
+#' class_areas(list(june = map, july = 1 - map), by_image = TRUE)
+#' @export
+class_areas <- function(x, by_image = FALSE, codes = NULL, pixel_area = NULL) {
+  check_flag(by_image)
+  if (!is.null(codes)) codes <- check_codes(codes)
+  if (!is.null(pixel_area)) pixel_area <- check_number(pixel_area, min = 0)
+  if (inherits(x, c("lazytorch_learner", "lazytorch_interpretation"))) {
+    return(interpreted_areas(as_interpretation(x), by_image, codes, pixel_area))
+  }
+  area_table(tally_maps(x), by_image, codes, pixel_area)
+}
+
+interpreted_areas <- function(interp, by_image, codes, pixel_area) {
+  sources <- c("target", "predicted")
+  tables <- lapply(sources, function(source) {
+    tallied <- list(
+      tallies = lapply(interp$records, `[[`, source), images = as.character(interp$loader$items),
+      codes = attr(interp$counts, "codes"), void = attr(interp$counts, "void"),
+      classes = nrow(interp$counts) - 1L
+    )
+    table <- area_table(tallied, by_image, codes, pixel_area)
+    data.frame(source = factor(rep(source, nrow(table)), sources), table)
+  })
+  table <- do.call(rbind, tables)
+  table$class <- class_factor(table$id, codes %||% attr(interp$counts, "codes"))
+  table
+}
+
+# A tally says how often each id occurs, as `id` and `n`, and may give their `area`. `weight`, if
+# given, is the area of each value.
+tally_ids <- function(values, weight = NULL) {
+  ids <- unique(as.vector(values))
+  ids <- ids[!is.na(ids)]
+  if (!is.logical(ids) && !is_whole(ids)) {
+    stop_value(
+      "{.arg x} must hold class ids, which are whole numbers.",
+      i = "Predict with {.code type = \"class\"}."
+    )
+  }
+  place <- match(values, ids)
+  tally <- list(id = as.integer(ids), n = as.double(tabulate(place, length(ids))))
+  if (!is.null(weight)) tally$area <- sums_by(weight, place, length(ids))
+  tally
+}
+
+sums_by <- function(values, group, groups) {
+  kept <- !is.na(group)
+  sums <- rowsum(as.double(values[kept]), group[kept])
+  replace(numeric(groups), as.integer(rownames(sums)), sums)
+}
+
+# The `tallies` and the names of the `images` in `x`, with its `codes` and `void` ids.
+tally_maps <- function(x) {
+  if (inherits(x, "SpatRaster")) {
+    return(tally_raster(x))
+  }
+  if (is.factor(x)) x <- structure(as.integer(x) - 1L, codes = levels(x))
+  if (is_tensor(x) && x$ndim == 3L) {
+    x <- lapply(seq_len(x$shape[[1]]), function(i) same_kind(lt_select(x, 0, i - 1L), x))
+  }
+  if (rlang::is_bare_list(x)) {
+    return(join_tallied(lapply(x, tally_maps), rlang::names2(x)))
+  }
+  values <- if (is_tensor(x)) as.array(x) else x
+  if (!(is.numeric(values) || is.logical(values)) || length(dim(values)) > 2L) {
+    stop_argument(values, "x", "a matrix of class ids, a list of those, a SpatRaster or a learner")
+  }
+  list(
+    tallies = list(tally_ids(values)), images = "",
+    codes = attr(x, "codes", exact = TRUE), void = attr(x, "void", exact = TRUE)
+  )
+}
+
+join_tallied <- function(parts, names) {
+  field <- function(name) lapply(unname(parts), `[[`, name)
+  codes <- unique(Filter(length, field("codes")))
+  if (length(codes) > 1L) stop_value("The maps in {.arg x} have different codes.")
+  tallies <- unlist(field("tallies"), recursive = FALSE)
+  if (length(unique(vapply(tallies, function(tally) is.null(tally$area), NA))) > 1L) {
+    stop_value("{.arg x} mixes rasters, which have areas, with matrices, which have none.")
+  }
+  images <- Map(function(outer, inner) {
+    if (nzchar(outer) && length(inner) == 1L) outer else trimws(paste(outer, inner))
+  }, names, field("images"))
+  list(
+    tallies = tallies, images = as.character(unlist(images)),
+    codes = if (length(codes) == 1L) codes[[1]], void = unique(unlist(field("void")))
+  )
+}
+
+tally_raster <- function(raster) {
+  need_package("terra", "to read a SpatRaster")
+  if (!terra::hasValues(raster)) stop_value("This SpatRaster has no values.")
+  join_tallied(lapply(seq_len(terra::nlyr(raster)), function(i) {
+    layer <- raster[[i]]
+    list(tallies = list(tally_layer(layer)), images = names(layer), codes = layer_codes(layer))
+  }), character(terra::nlyr(raster)))
+}
+
+tally_layer <- function(layer, block_cells = 2^22) {
+  size <- dim(layer)
+  # The area of a cell in each row.
+  areas <- if (isTRUE(terra::is.lonlat(layer, warn = FALSE))) {
+    edge <- as.vector(terra::ext(layer))
+    edge[[2]] <- edge[[1]] + terra::xres(layer)
+    column <- terra::rast(terra::ext(edge), nrows = size[[1]], ncols = 1, crs = terra::crs(layer))
+    terra::values(terra::cellSize(column, unit = "m"), mat = FALSE)
+  } else {
+    rep(prod(terra::res(layer)), size[[1]])
+  }
+  terra::readStart(layer)
+  on.exit(terra::readStop(layer))
+  rows <- seq_len(size[[1]])
+  blocks <- split(rows, (rows - 1L) %/% max(block_cells %/% size[[2]], 1))
+  tallies <- lapply(blocks, function(block) {
+    values <- terra::readValues(layer, block[[1]], length(block))
+    tally_ids(values, rep(areas[block], each = size[[2]]))
+  })
+  joined_tallies(tallies)
+}
+
+# An id may then be listed more than once.
+joined_tallies <- function(tallies) {
+  lapply(c(id = "id", n = "n", area = "area"), function(name) {
+    unlist(lapply(tallies, `[[`, name), use.names = FALSE)
+  })
+}
+
+# A raster's categories need not count from 0, so the attribute `ids` says which each name is for.
+layer_codes <- function(layer) {
+  if (!terra::is.factor(layer)) {
+    return(NULL)
+  }
+  categories <- terra::levels(layer)[[1]]
+  categories <- categories[!is.na(categories[[2]]) & nzchar(as.character(categories[[2]])), ]
+  structure(as.character(categories[[2]]), ids = as.integer(categories[[1]]))
+}
+
+area_table <- function(tallied, by_image, codes, pixel_area) {
+  codes <- codes %||% tallied$codes
+  all <- joined_tallies(tallied$tallies)
+  if (!is.null(all$area) && !is.null(pixel_area)) {
+    stop_value("A SpatRaster has its own cell size, so {.arg pixel_area} can't be given.")
+  }
+  void <- c(tallied$void, code_ids(codes)[void_code_id(codes) + 1L])
+  known <- union(code_ids(codes), seq_len(tallied$classes %||% 0L) - 1L)
+  ids <- sort(union(setdiff(known, void), all$id[all$n > 0]))
+  groups <- if (by_image) length(tallied$tallies) else 1L
+  sizes <- vapply(tallied$tallies, function(tally) length(tally$id), 0L)
+  row <- match(all$id, ids) + if (by_image) rep(seq_along(sizes) - 1L, sizes) * length(ids) else 0L
+  table <- data.frame(id = rep(ids, groups), class = rep(class_factor(ids, codes), groups))
+  table$n <- sums_by(all$n, row, nrow(table))
+  area <- if (!is.null(all$area)) sums_by(all$area, row, nrow(table))
+  amounts <- matrix(replace(area %||% table$n, table$id %in% void, NA), length(ids))
+  table$share <- c(amounts) / rep(colSums(amounts, na.rm = TRUE), each = length(ids))
+  table$area <- if (is.null(pixel_area)) area else table$n * pixel_area
+  if (!by_image) {
+    return(table)
+  }
+  images <- ifelse(nzchar(tallied$images), tallied$images, paste("image", seq_len(groups)))
+  data.frame(image = rep(images, each = length(ids)), table)
+}

@@ -1,0 +1,151 @@
+#' See where a learner is right and wrong
+#'
+#' `Interpretation_from_learner()` predicts every image of a loader once, within the learner's
+#' memory budget, and keeps counts and losses but no pixels. The other functions make tables of it.
+#' Given a learner, each first interprets its validation set.
+#'
+#' Images are taken at the size that validation gives them. What is counted is pixels for
+#' segmentation, and images for classification. Void is left out of every count.
+#'
+#' @param learn A learner for segmentation or classification.
+#' @param ds_idx 1 for the validation images, or 0 for the training images, which are then prepared
+#'   as those are.
+#' @param dl A loader, such as another `dls$valid`, to use in place of `ds_idx`.
+#' @param interp The result of `Interpretation_from_learner()`, or a learner.
+#' @param min_val One number: the least count to list.
+#' @param k One whole number: how many images to list, or `NULL` for all.
+#' @param largest `TRUE` for the worst images first, or `FALSE` for the best.
+#' @param ... Must be empty. fastai's other arguments are not supported.
+#' @return The tables are data frames, in which classes are factors in the order of their ids.
+#' * `class_scores()` has a row for each class: `id`, `class`, the counts `n_target` and
+#'   `n_predicted`, `precision`, `recall`, `dice` (also known as F1) and `iou`. A score with nothing
+#'   to divide by is `NaN`.
+#' * `confusion_table()` has a row for each pair of `target` and `predicted` class, with its count
+#'   `n` and its `share` of that target class. `xtabs(n ~ target + predicted, table)` makes it a
+#'   matrix. `most_confused()` keeps the mistakes, the commonest first.
+#' * `top_losses()` has a row for each image: its `index` in the loader, the `image` and its `loss`.
+#'   Segmentation adds its `accuracy` and `mean_iou`; classification its `target`, what was
+#'   `predicted` and the `probability` of that. An image that is all void has the loss `NA`, and
+#'   comes last.
+#' @seealso [class_areas()], and [plot_confusion_matrix()] for the plots.
+#' @examples
+#' path <- street_scenes(tempfile(), n = 10, size = c(24, 32))
+#' dls <- SegmentationDataLoaders_from_label_func(
+#'   path, get_image_files(file.path(path, "images")),
+#'   function(x) file.path(path, "labels", paste0(x$stem, "_P.png")),
+#'   codes = read_codes(file.path(path, "codes.txt")), bs = 4
+#' )
+#' learn <- Learner(dls, Conv2d(3, length(dls$vocab), 3, padding = 1))
+#' learn %>% fit_one_cycle(3, 0.1)
+#' interp <- Interpretation_from_learner(learn)
+#' class_scores(interp)
+#' head(most_confused(interp))
+#' top_losses(interp, 2)
+#' @export
+Interpretation_from_learner <- function(learn, ds_idx = 1, dl = NULL, ...) {
+  check_no_dots(...)
+  dls <- check_learner(learn)$dls
+  dl <- dl %||% if (check_whole(ds_idx, 0, 1) == 1L) dls$valid else dls$train
+  loader <- in_order(check_class(dl, "DataLoader", "a loader such as `dls$valid`"))
+  if (length(loader) == 0L) {
+    stop_value("There are no images to interpret.", i = "Give a loader with some as {.arg dl}.")
+  }
+  if (!is.null(dls$vocab) && !is.null(dl$vocab) && !identical(dl$vocab, dls$vocab)) {
+    stop_value("{.arg dl} has the codes {.val {dl$vocab}}, but the learner {.val {dls$vocab}}.")
+  }
+  counts <- 0
+  records <- vector("list", length(loader))
+  with_each_warning_once(with_evaluation(learn, for (i in seq_along(loader)) {
+    batch <- to_device(loader[[i]], learn$dls$device)
+    if (!inherits(batch[[2]], "TensorMask") || !batch[[2]]$ndim %in% c(1L, 3L)) {
+      stop_value("Only a learner for segmentation or classification can be interpreted.")
+    }
+    has_masks <- batch[[2]]$ndim == 3L
+    found <- (if (has_masks) interpret_masks else interpret_categories)(learn, batch)
+    counts <- found$counts + counts
+    records[[i]] <- found$records
+  }))
+  is_scorable(counts)
+  structure(
+    list(
+      learn = learn, loader = loader, has_masks = has_masks, counts = counts,
+      records = unlist(records, recursive = FALSE)
+    ),
+    class = "lazytorch_interpretation"
+  )
+}
+
+#' @rdname Interpretation_from_learner
+#' @export
+SegmentationInterpretation_from_learner <- Interpretation_from_learner
+
+#' @rdname Interpretation_from_learner
+#' @export
+ClassificationInterpretation_from_learner <- Interpretation_from_learner
+
+# A loader of every item once, in the order of `$items`, prepared as for validation.
+in_order <- function(loader) {
+  plan <- attr(loader, "feed")$plan
+  plan[c("training", "shuffle")] <- FALSE
+  plan$batches <- as.integer(ceiling(loader$n / loader$bs))
+  new_loader(new_feed(plan))
+}
+
+sample_of <- function(x, i) same_kind(lt_narrow(x, 0, i - 1L, 1), x)
+
+# Each gives the batch's confusion `counts`, and a record for each image. Its `target` and
+# `predicted` are tallies, as in tally_ids().
+
+# One image at a time, since a loss cannot be had by the image, and a budget that had no room to
+# keep a whole batch's scores would compute them all again for each.
+interpret_masks <- function(learn, batch) {
+  total <- 0
+  records <- lapply(seq_len(batch[[1]]$shape[[1]]), function(i) {
+    target <- sample_of(batch[[2]], i)
+    scores <- model_scores(learn, sample_of(batch[[1]], i))
+    counts <- confusion_counts(scores, target, NA)
+    total <<- counts + total
+    by_class <- class_totals(counts)
+    tally <- function(n) list(id = which(n > 0) - 1L, n = n[n > 0])
+    list(
+      loss = if (sum(counts) > 0) batch_loss(learn, scores, target)$item() else NA_real_,
+      accuracy = sum(by_class$hits) / sum(by_class$truth),
+      mean_iou = mean(class_iou(by_class), na.rm = TRUE),
+      target = tally(rowSums(counts)[-nrow(counts)]),
+      predicted = tally(colSums(counts)[-nrow(counts)])
+    )
+  })
+  list(counts = total, records = records)
+}
+
+interpret_categories <- function(learn, batch) {
+  scores <- lt_eval(model_scores(learn, batch[[1]]))
+  counts <- confusion_counts(scores, batch[[2]], NA)
+  ids <- as.integer(batch[[2]])
+  probability <- as.double(lt_amax(scores$softmax(1), 1))
+  predicted <- replace(as.integer(scores$argmax(1)), is.nan(probability), NA)
+  records <- lapply(seq_along(ids), function(i) {
+    n <- as.double(!ids[[i]] %in% attr(counts, "void"))
+    loss <- if (n > 0) batch_loss(learn, sample_of(scores, i), sample_of(batch[[2]], i))$item()
+    list(
+      loss = loss %||% NA_real_, probability = probability[[i]],
+      target = list(id = ids[[i]], n = n), predicted = list(id = predicted[[i]], n = n)
+    )
+  })
+  list(counts = counts, records = records)
+}
+
+as_interpretation <- function(x, arg = rlang::caller_arg(x)) {
+  if (inherits(x, "lazytorch_learner")) {
+    return(Interpretation_from_learner(x))
+  }
+  wanted <- "a learner, or the result of `Interpretation_from_learner()`"
+  check_class(x, "lazytorch_interpretation", wanted, arg)
+}
+
+#' @export
+print.lazytorch_interpretation <- function(x, ...) {
+  writeLines(cli::pluralize("<Interpretation> {length(x$records)} image{?s}"))
+  print(class_scores(x), digits = 3, row.names = FALSE)
+  invisible(x)
+}

@@ -1,0 +1,189 @@
+#' Plot a learner's results
+#'
+#' Each draws one of the tables of [Interpretation_from_learner()] or [class_areas()] with ggplot2,
+#' which must be installed. A class has the colour that [show_batch()] gives it.
+#'
+#' `plot_top_losses()` reads its images again, and predicts their masks with the learner as it is
+#' now. It draws each at no more than 256 pixels a side.
+#'
+#' @inheritParams Interpretation_from_learner
+#' @param score `"iou"`, `"dice"`, `"precision"` or `"recall"`, or several of those.
+#' @param normalize `TRUE` for each target class's shares, or `FALSE` for counts.
+#' @param title A string, or `NULL`.
+#' @param norm_dec One whole number: the decimal places of shares.
+#' @param plot_txt `TRUE` to write the numbers in the cells. `NULL` does so for up to 20 classes.
+#' @param x The result of [class_areas()], or what that takes.
+#' @param k One whole number: how many images to draw.
+#' @param alpha A number from 0 to 1: how strongly the masks cover the images.
+#' @return A ggplot, which is drawn when it is printed, and can be added to or saved as any other.
+#' @examplesIf requireNamespace("ggplot2", quietly = TRUE)
+#' path <- street_scenes(tempfile(), n = 10, size = c(24, 32))
+#' dls <- SegmentationDataLoaders_from_label_func(
+#'   path, get_image_files(file.path(path, "images")),
+#'   function(x) file.path(path, "labels", paste0(x$stem, "_P.png")),
+#'   codes = read_codes(file.path(path, "codes.txt")), bs = 4
+#' )
+#' learn <- Learner(dls, Conv2d(3, length(dls$vocab), 3, padding = 1))
+#' learn %>% fit_one_cycle(3, 0.1)
+#' interp <- Interpretation_from_learner(learn)
+#' plot_confusion_matrix(interp, normalize = TRUE)
+#' plot_class_scores(interp, c("precision", "recall"))
+#' plot_class_areas(interp)
+#' plot_top_losses(interp, 2)
+#' @export
+plot_confusion_matrix <- function(interp, normalize = FALSE, title = "Confusion matrix",
+                                  norm_dec = 2, plot_txt = NULL, ...) {
+  check_no_dots(...)
+  need_package("ggplot2", "to draw results")
+  if (!is.null(title)) check_string(title)
+  norm_dec <- check_whole(norm_dec, 0, 15)
+  if (!is.null(plot_txt)) check_flag(plot_txt)
+  column <- if (check_flag(normalize)) "share" else "n"
+  table <- confusion_table(interp)
+  values <- table[[column]]
+  table$label <- ifelse(is.na(values), "", sprintf("%.*f", norm_dec * normalize, values))
+  top <- if (normalize) 1 else max(values, 1)
+  table$ink <- ifelse(!is.na(values) & values > top / 2, "white", "black")
+  numbers <- if (plot_txt %||% (nlevels(table$predicted) <= 20L)) {
+    list(
+      ggplot2::geom_text(columns(label = "label", colour = "ink"), size = 3),
+      ggplot2::scale_colour_identity()
+    )
+  }
+  ggplot2::ggplot(table, columns(x = "predicted", y = "target", fill = column)) +
+    ggplot2::geom_tile() +
+    numbers +
+    ggplot2::scale_fill_gradient(
+      low = "#F7FBFF", high = "#08306B", na.value = "grey90", limits = c(0, top)
+    ) +
+    ggplot2::scale_x_discrete(guide = ggplot2::guide_axis(angle = 90)) +
+    ggplot2::scale_y_discrete(limits = rev) +
+    ggplot2::coord_fixed() +
+    ggplot2::labs(title = title, x = "Predicted", y = "Target", fill = NULL)
+}
+
+# An aesthetic mapping to the columns that the strings name.
+columns <- function(...) ggplot2::aes(!!!rlang::syms(list(...)))
+
+class_fill <- function(table, void, ...) {
+  classes <- unique(table[c("id", "class")])
+  colours <- class_key(classes$id, NULL, void)$colour
+  ggplot2::scale_fill_manual(values = stats::setNames(colours, classes$class), ...)
+}
+
+#' @rdname plot_confusion_matrix
+#' @export
+plot_class_scores <- function(interp, score = "iou") {
+  need_package("ggplot2", "to draw results")
+  if (length(score) == 0L) stop_argument(score, "score", "the name of a score")
+  score <- unique(vapply(score, check_choice, "", c("iou", "dice", "precision", "recall"), "score"))
+  scores <- class_scores(interp)
+  table <- data.frame(
+    scores[rep(seq_len(nrow(scores)), length(score)), c("id", "class")],
+    score = factor(rep(score, each = nrow(scores)), score),
+    value = unlist(scores[score]), row.names = NULL
+  )
+  ggplot2::ggplot(table, columns(x = "value", y = "class", fill = "class")) +
+    ggplot2::geom_col(na.rm = TRUE) +
+    class_fill(table, NULL, guide = "none") +
+    ggplot2::scale_y_discrete(limits = rev(levels(table$class))) +
+    ggplot2::coord_cartesian(xlim = c(0, 1)) +
+    ggplot2::facet_wrap("score") +
+    ggplot2::labs(x = NULL, y = NULL)
+}
+
+#' @rdname plot_confusion_matrix
+#' @export
+plot_class_areas <- function(x) {
+  need_package("ggplot2", "to draw results")
+  table <- if (is.data.frame(x)) x else class_areas(x)
+  if (!all(c("id", "class", "n", "share") %in% names(table))) {
+    stop_value("{.arg x} lacks some of the columns that {.fn class_areas} gives.")
+  }
+  amount <- if ("area" %in% names(table)) "area" else "n"
+  by_image <- "image" %in% names(table)
+  rows <- if (by_image) "image" else "class"
+  if (by_image) table$image <- factor(table$image, unique(table$image), short_names(table$image))
+  void <- table$id[is.na(table$share) & !is.nan(table$share)]
+  ggplot2::ggplot(table, columns(x = amount, y = rows, fill = "class")) +
+    ggplot2::geom_col(position = ggplot2::position_stack(reverse = TRUE)) +
+    class_fill(table, void, guide = if (by_image) "legend" else "none") +
+    ggplot2::scale_y_discrete(limits = rev) +
+    (if ("source" %in% names(table)) ggplot2::facet_wrap("source")) +
+    ggplot2::labs(x = if (amount == "n") "Count" else "Area", y = NULL, fill = NULL)
+}
+
+# The file names of the distinct `paths`, or the paths themselves if two would be alike.
+short_names <- function(paths) {
+  paths <- unique(as.character(paths))
+  if (anyDuplicated(basename(paths))) paths else basename(paths)
+}
+
+#' @rdname plot_confusion_matrix
+#' @export
+plot_top_losses <- function(interp, k = 4, largest = TRUE, alpha = 0.5, ...) {
+  check_no_dots(...)
+  need_package("ggplot2", "to draw results")
+  k <- check_whole(k, min = 1)
+  alpha <- check_number(alpha, 0, 1)
+  interp <- as_interpretation(interp)
+  worst <- top_losses(interp, k, largest)
+  panels <- unlist(lapply(seq_len(nrow(worst)), function(i) loss_panels(interp, worst[i, ])), FALSE)
+  ids <- sort(unique(c(integer(), unlist(lapply(panels, function(panel) unique(c(panel$mask)))))))
+  key <- class_key(ids, interp$learn$dls$vocab, interp$learn$dls$void)
+  pixels <- do.call(rbind, lapply(seq_along(panels), function(i) {
+    size <- dim(panels[[i]]$image)[2:3]
+    colours <- overlay(panels[[i]]$image, panels[[i]]$mask %||% NA, size, key, alpha)
+    grid <- expand.grid(y = -seq_len(size[[1]]), x = seq_len(size[[2]]))
+    data.frame(panel = i, grid, colour = c(as.matrix(colours)))
+  }))
+  titles <- stats::setNames(vapply(panels, `[[`, "", "title"), seq_along(panels))
+  across <- if (interp$has_masks) 2 * ceiling(sqrt(nrow(worst) / 2))
+  ggplot2::ggplot(pixels, columns(x = "x", y = "y")) +
+    ggplot2::geom_raster(columns(fill = "colour")) +
+    ggplot2::scale_fill_identity() +
+    (if (interp$has_masks) class_legend(key)) +
+    ggplot2::facet_wrap("panel", ncol = across, labeller = ggplot2::as_labeller(titles)) +
+    ggplot2::coord_fixed(expand = FALSE) +
+    ggplot2::theme_void() +
+    ggplot2::theme(strip.text = ggplot2::element_text(margin = ggplot2::margin(2, 0, 2, 0)))
+}
+
+# The fill is taken by the pixels, so the legend belongs to points that are not drawn.
+class_legend <- function(key) {
+  points <- data.frame(x = NA_real_, y = NA_real_, id = factor(key$id))
+  list(
+    ggplot2::geom_point(columns(colour = "id"), points, shape = 15, size = 4, na.rm = TRUE),
+    ggplot2::scale_colour_manual(NULL, values = key$colour, labels = key$label)
+  )
+}
+
+# For a row of top_losses(): panels, each with a `title`, an `image` and perhaps a `mask`.
+loss_panels <- function(interp, row) {
+  learn <- interp$learn
+  place <- row$index - 1L
+  batch <- interp$loader[[place %/% interp$loader$bs + 1L]]
+  item <- lapply(batch, sample_of, place %% interp$loader$bs + 1L)
+  size <- item[[1]]$shape[3:4]
+  kept <- lapply(size, function(length) seq(1L, length, ceiling(max(size) / 256)))
+  image <- denormalize(learn$dls, as.array(item[[1]][, , kept[[1]], kept[[2]], drop = FALSE]))
+  image <- array(image, dim(image)[-1])
+  heading <- c(basename(row$image), sprintf("loss %.3g", row$loss))
+  if (!interp$has_masks) {
+    verdict <- sprintf("%s, predicted %s (%.2f)", row$target, row$predicted, row$probability)
+    return(list(list(title = paste(c(heading, verdict), collapse = "\n"), image = image)))
+  }
+  predicted <- with_evaluation(learn, lt_eval(model_scores(learn, item[[1]])$argmax(1)))
+  Map(function(title, mask) {
+    list(title = title, image = image, mask = as.array(mask[, kept[[1]], kept[[2]], drop = FALSE]))
+  }, paste0(heading, c("\nTarget", "\nPrediction")), list(item[[2]], predicted), USE.NAMES = FALSE)
+}
+
+need_package <- function(package, purpose) {
+  if (!requireNamespace(package, quietly = TRUE)) {
+    stop_value(
+      "The package {package} is needed {purpose}.",
+      i = "Install it with {.code install.packages(\"{package}\")}."
+    )
+  }
+}
