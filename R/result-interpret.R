@@ -17,7 +17,7 @@
 #' @param largest `TRUE` for the worst images first, or `FALSE` for the best.
 #' @param ... Must be empty. fastai's other arguments are not supported.
 #' @return The tables are data frames, in which classes are factors in the order of their ids.
-#' * `class_scores()` has a row for each class: `id`, `class`, the counts `n_target` and
+#' * `class_metrics()` has a row for each class: `id`, `class`, the counts `n_target` and
 #'   `n_predicted`, `precision`, `recall`, `dice` (also known as F1) and `iou`. A score with nothing
 #'   to divide by is `NaN`.
 #' * `confusion_table()` has a row for each pair of `target` and `predicted` class, with its count
@@ -38,7 +38,7 @@
 #' learn <- Learner(dls, Conv2d(3, length(dls$vocab), 3, padding = 1))
 #' learn %>% fit_one_cycle(3, 0.1)
 #' interp <- Interpretation_from_learner(learn)
-#' class_scores(interp)
+#' class_metrics(interp)
 #' head(most_confused(interp))
 #' top_losses(interp, 2)
 #' @export
@@ -146,6 +146,6 @@ as_interpretation <- function(x, arg = rlang::caller_arg(x)) {
 #' @export
 print.lazytorch_interpretation <- function(x, ...) {
   writeLines(cli::pluralize("<Interpretation> {length(x$records)} image{?s}"))
-  print(class_scores(x), digits = 3, row.names = FALSE)
+  print(class_metrics(x), digits = 3, row.names = FALSE)
   invisible(x)
 }

@@ -27,7 +27,7 @@
 #' learn %>% fit_one_cycle(3, 0.1)
 #' interp <- Interpretation_from_learner(learn)
 #' plot_confusion_matrix(interp, normalize = TRUE)
-#' plot_class_scores(interp, c("precision", "recall"))
+#' plot_class_metrics(interp, c("precision", "recall"))
 #' plot_class_areas(interp)
 #' plot_top_losses(interp, 2)
 #' @export
@@ -73,11 +73,11 @@ class_fill <- function(table, void, ...) {
 
 #' @rdname plot_confusion_matrix
 #' @export
-plot_class_scores <- function(interp, score = "iou") {
+plot_class_metrics <- function(interp, score = "iou") {
   need_package("ggplot2", "to draw results")
   if (length(score) == 0L) stop_argument(score, "score", "the name of a score")
   score <- unique(vapply(score, check_choice, "", c("iou", "dice", "precision", "recall"), "score"))
-  scores <- class_scores(interp)
+  scores <- class_metrics(interp)
   table <- data.frame(
     scores[rep(seq_len(nrow(scores)), length(score)), c("id", "class")],
     score = factor(rep(score, each = nrow(scores)), score),

@@ -12,7 +12,7 @@ class_factor <- function(ids, codes, among = ids) {
 
 #' @rdname Interpretation_from_learner
 #' @export
-class_scores <- function(interp) {
+class_metrics <- function(interp) {
   counts <- as_interpretation(interp)$counts
   totals <- class_totals(counts)
   data.frame(

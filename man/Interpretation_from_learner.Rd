@@ -4,7 +4,7 @@
 \alias{Interpretation_from_learner}
 \alias{SegmentationInterpretation_from_learner}
 \alias{ClassificationInterpretation_from_learner}
-\alias{class_scores}
+\alias{class_metrics}
 \alias{confusion_table}
 \alias{most_confused}
 \alias{top_losses}
@@ -16,7 +16,7 @@ SegmentationInterpretation_from_learner(learn, ds_idx = 1, dl = NULL, ...)
 
 ClassificationInterpretation_from_learner(learn, ds_idx = 1, dl = NULL, ...)
 
-class_scores(interp)
+class_metrics(interp)
 
 confusion_table(interp)
 
@@ -45,7 +45,7 @@ as those are.}
 \value{
 The tables are data frames, in which classes are factors in the order of their ids.
 \itemize{
-\item \code{class_scores()} has a row for each class: \code{id}, \code{class}, the counts \code{n_target} and
+\item \code{class_metrics()} has a row for each class: \code{id}, \code{class}, the counts \code{n_target} and
 \code{n_predicted}, \code{precision}, \code{recall}, \code{dice} (also known as F1) and \code{iou}. A score with nothing
 to divide by is \code{NaN}.
 \item \code{confusion_table()} has a row for each pair of \code{target} and \code{predicted} class, with its count
@@ -76,7 +76,7 @@ dls <- SegmentationDataLoaders_from_label_func(
 learn <- Learner(dls, Conv2d(3, length(dls$vocab), 3, padding = 1))
 learn \%>\% fit_one_cycle(3, 0.1)
 interp <- Interpretation_from_learner(learn)
-class_scores(interp)
+class_metrics(interp)
 head(most_confused(interp))
 top_losses(interp, 2)
 }

@@ -2,7 +2,7 @@
 % Please edit documentation in R/result-plots.R
 \name{plot_confusion_matrix}
 \alias{plot_confusion_matrix}
-\alias{plot_class_scores}
+\alias{plot_class_metrics}
 \alias{plot_class_areas}
 \alias{plot_top_losses}
 \title{Plot a learner's results}
@@ -16,7 +16,7 @@ plot_confusion_matrix(
   ...
 )
 
-plot_class_scores(interp, score = "iou")
+plot_class_metrics(interp, score = "iou")
 
 plot_class_areas(x)
 
@@ -68,7 +68,7 @@ learn <- Learner(dls, Conv2d(3, length(dls$vocab), 3, padding = 1))
 learn \%>\% fit_one_cycle(3, 0.1)
 interp <- Interpretation_from_learner(learn)
 plot_confusion_matrix(interp, normalize = TRUE)
-plot_class_scores(interp, c("precision", "recall"))
+plot_class_metrics(interp, c("precision", "recall"))
 plot_class_areas(interp)
 plot_top_losses(interp, 2)
 \dontshow{\}) # examplesIf}

@@ -27,17 +27,17 @@ test_that("the confusion matrix shows each count or share", {
 })
 
 test_that("bars have their classes' values and colours", {
-  bars <- drawn(plot_class_scores(interp, c("recall", "iou")))
+  bars <- drawn(plot_class_metrics(interp, c("recall", "iou")))
   bars <- bars[bars$PANEL == 2 & !is.na(bars$x), ]
-  expect_equal(bars$x[match(colours[c(1, 2, 4)], bars$fill)], class_scores(interp)$iou[1:3])
-  expect_error(plot_class_scores(interp, "f2"), class = "lazytorch_error_value")
+  expect_equal(bars$x[match(colours[c(1, 2, 4)], bars$fill)], class_metrics(interp)$iou[1:3])
+  expect_error(plot_class_metrics(interp, "f2"), class = "lazytorch_error_value")
   areas <- class_areas(interp)
   bars <- drawn(plot_class_areas(interp))
   expect_setequal(paste(bars$fill, bars$x), paste(colours[areas$id + 1], areas$n))
   maps <- list("x/a.png" = matrix(c(0, 1, 1), 1), "y/a.png" = matrix(1))
   bars <- drawn(plot_class_areas(class_areas(maps, by_image = TRUE, pixel_area = 2)))
   expect_equal(c(tapply(bars$xmax, bars$y, max)), c(`1` = 2, `2` = 6))
-  expect_error(plot_class_areas(class_scores(interp)), class = "lazytorch_error_value")
+  expect_error(plot_class_areas(class_metrics(interp)), class = "lazytorch_error_value")
 })
 
 test_that("the worst images are drawn under both their masks", {
