@@ -38,3 +38,76 @@ json_array <- function(values) paste0("[", paste(values, collapse = ","), "]")
 json_object <- function(values, keys = names(values)) {
   paste0("{", paste0(json_strings(keys), ":", values, collapse = ",", recycle0 = TRUE), "}")
 }
+
+# R's plain data as JSON that a person can read and that decode_json() gives back identically, as
+# ?"learner-file" describes: NULL, logical, integer, double and character vectors, and named lists.
+encode_json <- function(x) {
+  if (is.null(x)) {
+    return("null")
+  }
+  if (rlang::is_bare_list(x) && rlang::is_dictionaryish(x) && !"$type" %in% names(x)) {
+    return(json_object(vapply(x, encode_json, ""), rlang::names2(x)))
+  }
+  if (!typeof(x) %in% json_types || !all(names(attributes(x)) == "names")) {
+    stop_value("Only plain vectors and named lists can be stored, not {describe(x)}.")
+  }
+  values <- json_values(x)
+  is_regular <- if (is.double(x)) is.finite(x) else !is.na(x)
+  if (length(x) > 0L && all(is_regular) && is.null(names(x))) {
+    return(if (length(x) == 1L) values else json_array(values))
+  }
+  json_object(c(
+    `$type` = json_strings(typeof(x)), values = json_array(values),
+    names = if (!is.null(names(x))) json_array(json_strings(names(x)))
+  ))
+}
+
+json_types <- c("logical", "integer", "double", "character")
+
+json_values <- function(x) {
+  values <- switch(typeof(x),
+    logical = tolower(x),
+    integer = sprintf("%d", x),
+    double = json_doubles(x),
+    character = json_strings(replace(x, is.na(x), ""))
+  )
+  replace(unname(values), is.na(x) & !(is.double(x) & is.nan(x)), "null")
+}
+
+# 17 digits always suffice, but make 0.485 hard to recognise. R's own parser does not round exactly.
+json_doubles <- function(x) {
+  values <- json_strings(as.character(x))
+  x <- x[finite <- is.finite(x)]
+  short <- sprintf("%.15g", x)
+  exact <- as.double(unlist(jsonlite::parse_json(json_array(short)))) == x
+  digits <- ifelse(exact, short, sprintf("%.17g", x))
+  replace(values, finite, sub("^(-?[0-9]+)$", "\\1.0", digits))
+}
+
+# `x` is from parse_json_bytes().
+decode_json <- function(x) {
+  if (!is.list(x)) {
+    return(x)
+  }
+  if (is.null(names(x))) {
+    return(decode_json_vector(x, if (length(x) > 0L) typeof(x[[1]])))
+  }
+  if (!is_json_object(x)) stop_value("A JSON object has one key twice.")
+  if (!"$type" %in% names(x)) {
+    return(if (length(x) > 0L) lapply(x, decode_json) else list())
+  }
+  values <- decode_json_vector(x[["values"]], x[["$type"]])
+  names <- if (!is.null(x[["names"]])) decode_json_vector(x[["names"]], "character")
+  if (!is.null(names) && length(names) != length(values)) stop_value("A vector's names do not fit.")
+  stats::setNames(values, names)
+}
+
+decode_json_vector <- function(values, type) {
+  check_choice(type, json_types, "The type of an array")
+  fits <- function(value) {
+    is_special <- type == "double" && rlang::is_string(value, c("Inf", "-Inf", "NaN"))
+    is.null(value) || typeof(value) == type || is_special
+  }
+  if (!is.list(values) || !all(vapply(values, fits, NA))) stop_value("An array mixes types.")
+  vapply(unname(values), function(value) as.vector(value %||% NA, type), vector(type, 1L))
+}
