@@ -114,6 +114,16 @@ void native_adamw(const Rcpp::List& weights, const Rcpp::List& averages,
   });
 }
 
+// [[Rcpp::export(rng = false)]]
+SEXP native_gradient_norm(const Rcpp::List& variables, double p) {
+  return guarded([&] { return lt::glue::wrap_node(lt::gradient_norm(nodes_of(variables), p)); });
+}
+
+// [[Rcpp::export(rng = false)]]
+void native_scale_gradients(const Rcpp::List& variables, double factor) {
+  guarded([&] { lt::scale_gradients(nodes_of(variables), factor); });
+}
+
 // To be called between two steps of a loop.
 // [[Rcpp::export(rng = false)]]
 void native_tidy() { guarded(lt::glue::collect_and_settle_if_due); }

@@ -53,6 +53,27 @@ Rcpp::List native_plan(SEXP x, bool backward) {
   });
 }
 
+// Three numbers for each split plan in use.
+// [[Rcpp::export(rng = false)]]
+std::vector<double> native_plan_records() {
+  std::vector<double> numbers;
+  for (const auto& [digest, room, margin] : lt::plan_records()) {
+    for (const std::int64_t x : {digest, room, margin}) numbers.push_back(static_cast<double>(x));
+  }
+  return numbers;
+}
+
+// The caller has checked that the numbers are from 0 to 2^61.
+// [[Rcpp::export(rng = false)]]
+void native_recall_plans(const std::vector<double>& numbers) {
+  const auto at = [&](std::size_t i) { return static_cast<std::int64_t>(numbers[i]); };
+  std::vector<lt::PlanRecord> records;
+  for (std::size_t i = 0; i + 2 < numbers.size(); i += 3) {
+    records.push_back({at(i), at(i + 1), at(i + 2)});
+  }
+  lt::recall_plans(std::move(records));
+}
+
 // [[Rcpp::export(rng = false)]]
 double native_memory_budget(const std::string& device) {
   return guarded([&] { return static_cast<double>(lt::memory_budget(lt::device_named(device))); });

@@ -68,8 +68,23 @@ std::string cause_of(const Program& program, const Plan& plan, std::int64_t held
 
 // It has to fit, and the room must not have grown to allow a much better one.
 bool still_suits(const CachedPlan& cached, const Plan& whole, std::int64_t room) {
-  return cached.plan.peak() <= room && (room < whole.peak() || cached.follows_failure) &&
+  return cached.plan.peak() <= room && (room < whole.peak() || cached.margin > 0) &&
          room < cached.room + cached.room / 8;
+}
+
+// The result depends on nothing but the arguments, so a record of the last two gives it again.
+std::optional<CachedPlan> search(Program& program, const Wishes& wished, std::int64_t room,
+                                 std::int64_t margin) {
+  const auto wished_bytes = static_cast<double>(bytes_of(program, wished.steps));
+  const bool affords_wishes = wished_bytes <= wished.share * static_cast<double>(room - margin);
+  for (const bool keeps_wishes : {true, false}) {
+    if (keeps_wishes && (wished.steps.empty() || !affords_wishes)) continue;
+    keep(program, wished.steps, keeps_wishes);
+    if (auto plan = Planner(program).within(room - margin)) {
+      return CachedPlan{std::move(*plan), keeps_wishes, room, margin};
+    }
+  }
+  return std::nullopt;
 }
 
 // `margin` is room to leave unused, where the predictions have proved too low.
@@ -84,8 +99,14 @@ BudgetedPlan plan_for(Program& program, const Wishes& wished, std::int64_t budge
 
   program.find_cuts();
   PlanKey key = key_of(program, budget);
+  if (const auto record = take_recalled(key)) {
+    if (auto again = search(program, wished, record->room, record->margin)) {
+      remember_plan(key, std::move(*again));
+    }
+    keep(program, wished.steps, true);
+  }
   std::optional<CachedPlan> cached = margin == 0 ? find_plan(key) : std::nullopt;
-  if (fits_whole() && !(cached && cached->follows_failure)) return {std::move(whole), budget, held};
+  if (fits_whole() && !(cached && cached->margin > 0)) return {std::move(whole), budget, held};
   const auto suits_after_collecting = [&](bool all) {
     embedder().collect_garbage(all);
     held = held_bytes(program.device);
@@ -103,18 +124,11 @@ BudgetedPlan plan_for(Program& program, const Wishes& wished, std::int64_t budge
   keep(program, wished.steps, true);
   if (whole.peak() <= room) return {std::move(whole), budget, held};
 
-  const auto remembered = [&](Plan plan, bool keeps_wishes) {
-    remember_plan(std::move(key), {plan, keeps_wishes, budget - held, margin > 0});
-    return BudgetedPlan{std::move(plan), budget, held};
-  };
-  const auto wished_bytes = static_cast<double>(bytes_of(program, wished.steps));
-  if (!wished.steps.empty() && wished_bytes <= wished.share * static_cast<double>(room)) {
-    if (auto plan = Planner(program).within(room)) return remembered(std::move(*plan), true);
+  if (auto found = search(program, wished, budget - held, margin)) {
+    remember_plan(std::move(key), *found);
+    return {std::move(found->plan), budget, held};
   }
-  keep(program, wished.steps, false);
   Planner planner(program);
-  if (auto plan = planner.within(room)) return remembered(std::move(*plan), false);
-
   auto smallest = planner.smallest_budget(budget, held + margin, unit_for(held + whole.peak()));
   fail_budget(budget, smallest.first, cause_of(program, smallest.second, held));
 }

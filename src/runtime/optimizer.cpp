@@ -1,6 +1,10 @@
 #include "runtime/optimizer.h"
 
+#include <ATen/ops/dot.h>
 #include <ATen/ops/empty_like.h>
+#include <ATen/ops/linalg_vector_norm.h>
+#include <ATen/ops/stack.h>
+#include <ATen/ops/zeros.h>
 
 #include "base/threads.h"
 #include "kernels/cpu/adamw.h"
@@ -103,6 +107,20 @@ Tensor refuse_overwritten(const Run& /*unused*/) {
       "to keep them. Read it, or call its `$eval()`, before the step.");
 }
 
+// Every training step takes this, and a dot product does it at the speed of memory.
+Tensor norm_of(const Tensor& x, double p) {
+  if (p != 2 || !x.is_non_overlapping_and_dense() || x.element_size() < 4) {
+    return at::linalg_vector_norm(x, p);
+  }
+  const Tensor flat = x.as_strided({x.numel()}, {1});
+  return at::dot(flat, flat).sqrt_();
+}
+
+bool has_gradient(const Value& variable) {
+  return variable->requires_grad && variable->slot && variable->slot->grad &&
+         variable->spec.bytes() > 0;
+}
+
 const Registration kOps = {{.name = "overwritten", .run = refuse_overwritten, .cost = kView}};
 
 }  // namespace
@@ -124,6 +142,26 @@ void adamw_step(const std::vector<AdamwSlot>& slots, void (*settle)()) {
   }
   const bool overwrite = make_room(slots, device, settle);
   for (const AdamwSlot& s : slots) step(s, overwrite);
+}
+
+Value gradient_norm(const Values& variables, double p) {
+  thread_count();  // after a fork, this drops to one thread
+  std::vector<Tensor> norms;
+  for (const Value& x : variables) {
+    if (has_gradient(x)) norms.push_back(norm_of(*x->slot->grad->value, p));
+  }
+  if (norms.empty()) return data_node(at::zeros({}, at::kDouble), DType::float64);
+  return data_node(at::linalg_vector_norm(at::stack(norms).to(at::kDouble), p), DType::float64);
+}
+
+void scale_gradients(const Values& variables, double factor) {
+  thread_count();
+  for (const Value& x : variables) {
+    if (!has_gradient(x)) continue;
+    Value& grad = x->slot->grad;
+    const Tensor& value = *grad->value;
+    grad = data_node(is_private(grad) ? value.mul_(factor) : value.mul(factor), grad->spec.dtype);
+  }
 }
 
 }  // namespace lt

@@ -19,4 +19,11 @@ struct AdamwSlot {
 // no room for those are they given up, after calling `settle`; what needs them then fails.
 void adamw_step(const std::vector<AdamwSlot>& slots, void (*settle)());
 
+// The norm of order `p` of the variables' gradients taken together, as one float64 on their device.
+Value gradient_norm(const Values& variables, double p);
+
+// Multiplies the variables' gradients by `factor`, one at a time, and in place where nothing else
+// can see them.
+void scale_gradients(const Values& variables, double factor);
+
 }  // namespace lt

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <string_view>
 
 namespace lt {
 namespace {
@@ -16,12 +17,27 @@ std::deque<Entry>& entries() {
   return newest_first;
 }
 
+// Plans of an earlier process that have yet to be made again.
+std::vector<PlanRecord>& recalled() {
+  static std::vector<PlanRecord> records;
+  return records;
+}
+
+// 52 bits, so that a double holds it.
+std::int64_t digest_of(std::string_view bytes) {
+  return static_cast<std::int64_t>(std::hash<std::string_view>()(bytes) >> 12U);
+}
+
+std::int64_t digest_of(const PlanKey& key) {
+  return digest_of({reinterpret_cast<const char*>(key.data()), key.size() * sizeof(key[0])});
+}
+
 }  // namespace
 
 PlanKey key_of(const Program& program, std::int64_t budget) {
   PlanKey key = {budget, static_cast<std::int64_t>(program.device)};
   for (const Step& step : program.steps) {
-    key.insert(key.end(), {step.given() ? 0 : reinterpret_cast<std::intptr_t>(step.node->op),
+    key.insert(key.end(), {step.given() ? 0 : digest_of(step.node->op->name),
                            step.node->spec.bytes(), step.node->spec.ragged() ? 1 : 0,
                            step.wished ? 2 : int{step.kept}, std::ssize(step.inputs),
                            step.cut ? step.cut->samples : 0});
@@ -45,9 +61,32 @@ void remember_plan(PlanKey key, CachedPlan plan) {
 }
 
 bool remembers_failure() {
-  return std::ranges::any_of(entries(), [](const Entry& e) { return e.second.follows_failure; });
+  return std::ranges::any_of(entries(), [](const Entry& e) { return e.second.margin > 0; }) ||
+         std::ranges::any_of(recalled(), [](const PlanRecord& r) { return r.margin > 0; });
 }
 
-void forget_plans() { entries().clear(); }
+void forget_plans() { recall_plans({}); }
+
+std::vector<PlanRecord> plan_records() {
+  std::vector<PlanRecord> records = recalled();
+  for (const auto& [key, plan] : entries()) {
+    records.push_back({digest_of(key), plan.room, plan.margin});
+  }
+  return records;
+}
+
+void recall_plans(std::vector<PlanRecord> records) {
+  entries().clear();
+  recalled() = std::move(records);
+}
+
+std::optional<PlanRecord> take_recalled(const PlanKey& key) {
+  if (recalled().empty()) return std::nullopt;
+  const auto found = std::ranges::find(recalled(), digest_of(key), &PlanRecord::digest);
+  if (found == recalled().end()) return std::nullopt;
+  const PlanRecord record = *found;
+  recalled().erase(found);
+  return record;
+}
 
 }  // namespace lt

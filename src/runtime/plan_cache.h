@@ -9,8 +9,15 @@ struct CachedPlan {
   Plan plan;
   bool keeps_wishes;
   std::int64_t room;  // that it was made for
-  // A run that was predicted to fit has failed, so no larger plan is to be trusted.
-  bool follows_failure;
+  // Room left unused. If there is any, a run that was predicted to fit has failed, so no larger
+  // plan is to be trusted.
+  std::int64_t margin;
+};
+
+// What another process needs to make the same plan, and so to round in the same way, though it
+// holds a little more or less memory than this one did.
+struct PlanRecord {
+  std::int64_t digest, room, margin;
 };
 
 // All that a plan's correctness rests on, and the sizes that made it a good one.
@@ -23,5 +30,10 @@ std::optional<CachedPlan> find_plan(const PlanKey& key);
 void remember_plan(PlanKey key, CachedPlan plan);
 bool remembers_failure();
 void forget_plans();
+
+std::vector<PlanRecord> plan_records();
+// Forgets all plans, and keeps each record until its program comes.
+void recall_plans(std::vector<PlanRecord> records);
+std::optional<PlanRecord> take_recalled(const PlanKey& key);
 
 }  // namespace lt
