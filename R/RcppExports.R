@@ -81,6 +81,14 @@ native_adamw <- function(weights, averages, square_averages, settings) {
     invisible(.Call(`_lazytorch_native_adamw`, weights, averages, square_averages, settings))
 }
 
+native_gradient_norm <- function(variables, p) {
+    .Call(`_lazytorch_native_gradient_norm`, variables, p)
+}
+
+native_scale_gradients <- function(variables, factor) {
+    invisible(.Call(`_lazytorch_native_scale_gradients`, variables, factor))
+}
+
 native_tidy <- function() {
     invisible(.Call(`_lazytorch_native_tidy`))
 }
@@ -135,6 +143,14 @@ native_mark_batch <- function(x, axis) {
 
 native_plan <- function(x, backward) {
     .Call(`_lazytorch_native_plan`, x, backward)
+}
+
+native_plan_records <- function() {
+    .Call(`_lazytorch_native_plan_records`)
+}
+
+native_recall_plans <- function(numbers) {
+    invisible(.Call(`_lazytorch_native_recall_plans`, numbers))
 }
 
 native_memory_budget <- function(device) {

@@ -11,6 +11,9 @@
 #' | `lazytorch_error_file` | A file that is missing, corrupt or cannot be fetched |
 #' | `lazytorch_error_device` | A device that is not there, or tensors on two |
 #'
+#' A fit whose loss or gradient is not finite adds `lazytorch_error_diverged` to the class for
+#' values. An error in a callback has `lazytorch_error_callback`, with any of the above that it had.
+#'
 #' Warnings have the class `lazytorch_warning`. A mistake in shapes or arguments is reported by
 #' the line that makes it. One in the values, such as a label out of range, is reported when the
 #' values are computed.

@@ -1,10 +1,12 @@
-# A layer that calls `operation` on an input and a target, with its fields as arguments.
-loss_module <- function(.name, .operation, reduction, ...) {
+# A layer that calls `operation` on an input and a target, with its fields as arguments. `.share`
+# takes the same, and gives what a mean is divided by, if that is not in step with the batch's size.
+loss_module <- function(.name, .operation, reduction, ..., .share = NULL) {
   force(.operation)
   forward <- function(self, input, target) {
     rlang::exec(.operation, input, target, !!!environment(self)$fields)
   }
-  Module(..., reduction = check_reduction(reduction), forward = forward, name = .name)
+  module <- Module(..., reduction = check_reduction(reduction), forward = forward, name = .name)
+  structure(module, share = .share)
 }
 
 #' Losses as layers
@@ -27,13 +29,16 @@ NULL
 #' @rdname loss-layers
 #' @export
 CrossEntropyLoss <- function(weight = NULL, void = NA, reduction = "mean") {
-  loss_module("CrossEntropyLoss", lt_cross_entropy, reduction, weight = weight, void = void)
+  loss_module(
+    "CrossEntropyLoss", lt_cross_entropy, reduction,
+    weight = weight, void = void, .share = pixel_total
+  )
 }
 
 #' @rdname loss-layers
 #' @export
 NLLLoss <- function(weight = NULL, void = NA, reduction = "mean") {
-  loss_module("NLLLoss", lt_nll_loss, reduction, weight = weight, void = void)
+  loss_module("NLLLoss", lt_nll_loss, reduction, weight = weight, void = void, .share = pixel_total)
 }
 
 #' @rdname loss-layers

@@ -65,6 +65,7 @@ run_module <- function(.self, .forward, ...) {
   calls$depth <- calls$depth + 1L
   on.exit(calls$depth <- calls$depth - 1L)
   result <- .forward(.self, ...)
+  if (!is.null(calls$observer)) calls$observer(.self, result)
   # A whole model's output is usually read more than once: by the loss, and by each metric.
   if (calls$depth == 1L && is_tensor(result) && length(submodules(.self)) > 0L) native_keep(result)
   result

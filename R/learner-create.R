@@ -2,7 +2,8 @@
 #'
 #' A learner holds the data, a model, the loss, the metrics and the optimizer. Like a module it is
 #' changed in place, so `learn %>% fit_one_cycle(2)` needs no assignment. Its fields include
-#' `$model`, which can be called on a batch, `$dls`, and `$history` from the last fit.
+#' `$model`, which can be called on a batch, `$dls`, and from the last fit `$history`, with a row
+#' for each epoch, and `$recorder`, with the `epoch`, `lr`, `loss` and `smooth_loss` of each step.
 #'
 #' @param dls Data loaders, from [dataloaders()].
 #' @param model A [module][Module()] from a batch of images to what `loss_func` takes. The learner
@@ -10,10 +11,12 @@
 #' @param splitter `NULL` for one group of layers, or a function of the model that gives a list of
 #'   groups, each a module or a list of modules or parameters. [slice()] gives each group a rate of
 #'   its own, and [freeze()] stops all but the last.
+#' @param cbs A [Callback()] or a list of them, for every fit.
 #' @param metrics A function of `(input, target)`, or a list of them. [masked_accuracy()] and its
 #'   siblings are computed from the whole epoch's counts. Your own should give one number or a
 #'   tensor with one element, and are averaged over the batches, weighted by their sizes.
-#' @param loss_func A function of `(input, target)` that gives a tensor with one element.
+#' @param loss_func A function of `(input, target)` that gives a tensor with one element, such
+#'   as [DiceLoss()].
 #' @param opt_func [AdamW] or [SGD], or a function of the parameters that calls one of them. The
 #'   schedule sets the rate and the momentum. `NULL` is AdamW with fastai's settings: 0.99 for the
 #'   second beta, and 1e-5 for `eps`.
@@ -37,7 +40,8 @@
 #' learn %>% fit_one_cycle(2, 0.01)
 #' @export
 Learner <- function(dls, model, loss_func = lt_cross_entropy, opt_func = NULL, lr = 1e-3,
-                    splitter = NULL, metrics = NULL, wd = 0.01, memory = NULL, device = NULL, ...) {
+                    splitter = NULL, cbs = NULL, metrics = NULL, wd = 0.01, memory = NULL,
+                    device = NULL, ...) {
   check_no_dots(...)
   check_dls(dls)
   if (length(parameters(check_module(model))) == 0L) {
@@ -46,7 +50,7 @@ Learner <- function(dls, model, loss_func = lt_cross_entropy, opt_func = NULL, l
   dls <- to_device(dls, device %||% dls$device)
   new_learner(
     dls, model$to(dls$device), if (is.null(splitter)) one_group else named_groups(splitter, model),
-    as_metrics(metrics, substitute(metrics)), loss_func, opt_func, lr, wd, memory
+    as_metrics(metrics, substitute(metrics)), loss_func, opt_func, lr, wd, memory, cbs
   )
 }
 
@@ -87,14 +91,14 @@ group_lookup <- function(groups) {
 }
 
 new_learner <- function(dls, model, splitter, metrics, loss_func, opt_func, lr, wd, memory,
-                        architecture = NULL) {
+                        cbs = NULL, architecture = NULL) {
   learn <- rlang::env(
     emptyenv(),
     dls = dls, model = model, splitter = splitter, architecture = architecture, metrics = metrics,
     loss_func = check_function(loss_func),
     opt_func = check_function(opt_func %||% fastai_adam, "opt_func"),
     opt = NULL, lr = lr, wd = check_number(wd, min = 0), history = NULL, bf16 = FALSE,
-    memory = if (!is.null(memory)) as_bytes(memory)
+    memory = if (!is.null(memory)) as_bytes(memory), cbs = as_callbacks(cbs), recorder = NULL
   )
   group_rates(lr, max(parameter_groups(learn)))
   structure(learn, class = "lazytorch_learner")
@@ -112,11 +116,13 @@ follow_model <- function(learn) {
   learn
 }
 
-# Runs `code` within the learner's budget. A default one is fixed first, so that runs repeat.
-with_learner_budget <- function(learn, code) {
+# In bytes. A default budget is fixed for the length of a task, so that runs repeat.
+learner_budget <- function(learn) {
   device <- follow_model(learn)$dls$device
-  with_memory_budget(learn$memory %||% native_memory_budget(device), code)
+  as_bytes(learn$memory %||% native_memory_budget(device), "memory")
 }
+
+with_learner_budget <- function(learn, code) with_memory_budget(learner_budget(learn), code)
 
 parameter_groups <- function(learn) learn$splitter(names(parameters(learn$model)))
 

@@ -1,145 +1,131 @@
-#' Train with the one-cycle policy
+#' Train a learner
 #'
-#' The learning rate climbs from `lr_max / div` to `lr_max` and then falls to `lr_max / div_final`,
-#' while the momentum does the opposite. The model is validated after each epoch, and is left in
-#' evaluation mode.
+#' * `fit_one_cycle()`: the learning rate climbs from `lr_max / div` to `lr_max` and then falls to
+#'   `lr_max / div_final`, while the momentum does the opposite.
+#' * `fit_flat_cos()`: the rate stays at `lr` and then falls to `lr / div_final`.
+#' * `fit()`: the rate stays at `lr`. Anything but a learner goes on to `generics::fit()`, so this
+#'   works beside luz and tidymodels.
+#'
+#' The model is validated after each epoch, and is left in evaluation mode. Each epoch is reported
+#' as a message, and a progress bar shows the time left.
 #'
 #' An interrupt (Ctrl-C) or an error leaves the learner as it was after the last whole step, with
-#' the finished epochs in `learn$history`. A loss that is not finite is such an error.
+#' the finished epochs in `learn$history`. A loss or a gradient that is not finite is such an error.
+#' To outlast the process too, use [CheckpointCallback()].
 #'
-#' Each epoch is reported as a message, and a progress bar shows the time left.
-#'
-#' @param learn A learner, which is changed in place.
+#' @param learn,object A learner, which is changed in place.
 #' @param n_epoch One whole number: how many passes to make over the training data.
-#' @param lr_max One number, a [slice()], or a number for each group of layers.
+#' @param lr_max,lr One number, a [slice()], or a number for each group of layers. `NULL` is the
+#'   learner's.
 #' @param div,div_final Numbers of at least 1.
-#' @param pct_start One number from 0 to 1: the share of the run in which the rate climbs.
-#' @param wd One number: the weight decay.
+#' @param pct_start One number from 0 to 1: the share of the run before the rate falls.
+#' @param wd One number: the weight decay. `NULL` is the learner's.
 #' @param moms Three numbers: the momentum at the start, at the peak rate and at the end.
 #' @param reset_opt `TRUE` to clear the optimizer's state first.
+#' @param cbs A [Callback()] or a list of them, to run after the learner's own.
 #' @param ... Must be empty. fastai's other arguments are not supported.
 #' @return Invisibly, a data frame with a row for each epoch: `epoch` (from 0), `train_loss`
 #'   (smoothed over recent steps, as in fastai), `valid_loss`, each metric, and `time` in seconds.
-#' @inherit unet_learner examples
+#' @seealso [fine_tune()], [lr_find()], [plot_loss()].
+#' @inherit Learner examples
 #' @export
-fit_one_cycle <- function(
-  learn,
-  n_epoch,
-  lr_max = NULL,
-  div = 25,
-  div_final = 1e5,
-  pct_start = 0.25,
-  wd = NULL,
-  moms = c(0.95, 0.85, 0.95),
-  reset_opt = FALSE,
-  ...
-) {
+fit_one_cycle <- function(learn, n_epoch, lr_max = NULL, div = 25, div_final = 1e5,
+                          pct_start = 0.25, wd = NULL, moms = c(0.95, 0.85, 0.95),
+                          reset_opt = FALSE, cbs = NULL, ...) {
   check_no_dots(...)
-  rates <- group_rates(lr_max %||% learn$lr, max(parameter_groups(check_learner(learn))), "lr_max")
-  schedule <- one_cycle_schedule(rates, div, div_final, pct_start, moms)
-  n_epoch <- check_whole(n_epoch, min = 1)
-  wd <- check_number(wd %||% learn$wd, min = 0, arg = "wd")
-  if (check_flag(reset_opt)) learn$opt <- NULL
-  prepare_optimizer(learn, wd)
-  invisible(with_learner_budget(
-    learn,
-    with_each_warning_once(run_epochs(learn, n_epoch, schedule))
-  ))
+  schedule <- one_cycle_schedule(learner_rates(learn, lr_max), div, div_final, pct_start, moms)
+  fit_schedule(learn, n_epoch, schedule, wd, cbs, reset_opt)
 }
 
-# What is wrong with one batch is usually wrong with all of them.
-with_each_warning_once <- function(code) {
-  seen <- character()
-  withCallingHandlers(code, lazytorch_warning = function(warning) {
-    if (conditionMessage(warning) %in% seen) invokeRestart("muffleWarning")
-    seen <<- c(seen, conditionMessage(warning))
-  })
+#' @rdname fit_one_cycle
+#' @export
+fit_flat_cos <- function(learn, n_epoch, lr = NULL, div_final = 1e5, pct_start = 0.75, wd = NULL,
+                         cbs = NULL, reset_opt = FALSE, ...) {
+  check_no_dots(...)
+  schedule <- flat_cos_schedule(learner_rates(learn, lr), div_final, pct_start)
+  fit_schedule(learn, n_epoch, schedule, wd, cbs, reset_opt)
 }
 
-prepare_optimizer <- function(learn, wd) {
-  params <- parameters(learn$model)
-  if (!identical(learn$opt$params, params)) {
-    learn$opt <- check_class(
-      learn$opt_func(params),
-      "lazytorch_optimizer",
-      "an optimizer",
-      "opt_func()"
-    )
+#' @rdname fit_one_cycle
+#' @usage fit(object, ...)
+#'
+#' \method{fit}{lazytorch_learner}(object, n_epoch, lr = NULL, wd = NULL, cbs = NULL,
+#'   reset_opt = FALSE, ...)
+#' @aliases fit.lazytorch_learner
+#' @export
+fit <- function(object, ...) {
+  if (inherits(object, "lazytorch_learner") || !isNamespaceLoaded("generics")) {
+    return(fit.lazytorch_learner(object, ...))
   }
-  learn$opt$weight_decay <- wd * (vapply(params, lt_dim, 0L) > 1L)
-  learn$opt$zero_grad()
-  evaluate_weights(learn$model)
-  with_memory_budget(NULL, allocate_state(learn$opt))
+  generics::fit(object, ...)
 }
 
-set_hyperparameters <- function(opt, settings, groups) {
-  opt$lr <- settings$lr[groups]
-  if (is.null(opt$betas)) opt$momentum <- settings$momentum else opt$betas[[1]] <- settings$momentum
+#' @rawNamespace S3method(generics::fit, lazytorch_learner)
+fit.lazytorch_learner <- function(object, n_epoch, lr = NULL, wd = NULL, # nolint: object_name.
+                                  cbs = NULL, reset_opt = FALSE, ...) {
+  check_no_dots(...)
+  schedule <- constant_schedule(learner_rates(check_learner(object), lr))
+  fit_schedule(object, n_epoch, schedule, wd, cbs, reset_opt)
 }
 
-batch_loss <- function(learn, scores, target) {
-  loss <- learn$loss_func(scores, target)
-  if (!is_tensor(loss) || length(loss) != 1) {
-    stop_argument(loss, "loss_func()", "a tensor with one element")
-  }
-  loss
+#' Train a new head, and then the whole model
+#'
+#' The usual way to train from a pretrained encoder. It calls [freeze()] and trains for
+#' `freeze_epochs` with the rate climbing to `slice(base_lr)`. Then it calls [unfreeze()] and trains
+#' for one cycle of `epochs`, with rates from `base_lr / 2 / lr_mult` to `base_lr / 2`.
+#'
+#' Callbacks see two fits, but the epochs are numbered through both, and the history, the plot of
+#' the loss and a [CSVLogger()]'s file hold both.
+#'
+#' @param epochs,freeze_epochs One whole number each.
+#' @param base_lr One number above 0: the learning rate.
+#' @param lr_mult One number above 0: how much faster the last layers learn than the first.
+#' @param pct_start,div As in [fit_one_cycle()], for the second phase.
+#' @param div_final,moms,wd,cbs As in [fit_one_cycle()], for both.
+#' @param learn A learner, which is changed in place.
+#' @inheritParams fit_one_cycle
+#' @inherit fit_one_cycle return
+#' @inherit Learner examples
+#' @export
+fine_tune <- function(learn, epochs, base_lr = 2e-3, freeze_epochs = 1, lr_mult = 100,
+                      pct_start = 0.3, div = 5, div_final = 1e5, moms = c(0.95, 0.85, 0.95),
+                      wd = NULL, cbs = NULL, ...) {
+  check_no_dots(...)
+  epochs <- check_whole(epochs, min = 1)
+  has_head_start <- check_whole(freeze_epochs, min = 0) > 0L
+  base_lr <- check_positive(base_lr)
+  rates <- learner_rates(learn, slice_rates(base_lr / 2 / check_positive(lr_mult), base_lr / 2))
+  whole <- one_cycle_schedule(rates, div, div_final, pct_start, moms)
+  head <- one_cycle_schedule(learner_rates(learn, slice_rates(base_lr)), 25, div_final, 0.99, moms)
+  wd <- learner_decay(learn, wd)
+  cbs <- as_callbacks(cbs)
+  # If the second phase is interrupted, the same call must find the first one's checkpoint again.
+  checkpointed <- learn$checkpointed
+  on.exit(learn$checkpointed <- checkpointed)
+  if (has_head_start) fit_schedule(freeze(learn), freeze_epochs, head, wd, cbs)
+  fit_schedule(unfreeze(learn), epochs, whole, wd, cbs, continues = has_head_start)
+  on.exit()
+  invisible(learn$history)
 }
 
-# Either the whole step happens, or none of it.
-train_step <- function(learn, batch, buffers) {
-  before <- lapply(buffers, native_alias)
-  done <- FALSE
-  on.exit(suspendInterrupts({
-    if (!done) Map(native_assign, buffers, before)
-    learn$opt$zero_grad()
-  }))
-  loss <- batch_loss(learn, model_scores(learn, batch[[1]]), batch[[2]])
-  loss$backward()
-  value <- loss$item()
-  if (!is.finite(value)) {
-    stop_value(
-      "The loss is {value}, so training has stopped with the weights of the step before.",
-      i = "Try a lower learning rate."
-    )
-  }
-  suspendInterrupts({
-    learn$opt$step()
-    done <- TRUE
-  })
+check_positive <- function(x, arg = rlang::caller_arg(x)) {
+  value <- check_number(x, arg = arg)
+  if (value <= 0) stop_argument(x, arg, "one number above 0")
   value
 }
 
-smoothed <- function(losses, beta = 0.98) stats::weighted.mean(losses, beta^rev(seq_along(losses)))
+learner_rates <- function(learn, lr, arg = rlang::caller_arg(lr)) {
+  groups <- max(parameter_groups(check_learner(learn)))
+  group_rates(lr %||% learn$lr, groups, arg)
+}
 
-run_epochs <- function(learn, n_epoch, schedule) {
-  dls <- check_dls(learn$dls)
-  learn$metrics <- as_metrics(learn$metrics)
-  groups <- parameter_groups(learn)
-  buffers <- Filter(Negate(native_is_variable), module_tensors(learn$model))
-  steps <- length(dls$train)
-  if (steps == 0L) stop_value("There are no training images.")
-  on.exit({
-    learn$model$eval()
-    native_release_cached_memory()
-  })
-  progress <- fit_progress(n_epoch, steps, length(dls$valid))
-  learn$history <- NULL
-  losses <- numeric()
-  for (epoch in seq_len(n_epoch) - 1L) {
-    started <- proc.time()[["elapsed"]]
-    learn$model$train()
-    for (i in seq_len(steps)) {
-      set_hyperparameters(learn$opt, schedule(length(losses) / (n_epoch * steps)), groups)
-      losses[[length(losses) + 1L]] <- train_step(learn, dls$train[[i]], buffers)
-      progress$trained(epoch, smoothed(utils::tail(losses, 2000L)))
-    }
-    scores <- score_loader(learn, dls$valid, progress$validated)
-    row <- data.frame(
-      epoch = epoch, train_loss = smoothed(losses), as.list(scores),
-      time = proc.time()[["elapsed"]] - started, check.names = FALSE
-    )
-    learn$history <- rbind(learn$history, row)
-    progress$report(row)
-  }
-  learn$history
+learner_decay <- function(learn, wd) check_number(wd %||% learn$wd, min = 0, arg = "wd")
+
+fit_schedule <- function(learn, n_epoch, schedule, wd, cbs, reset_opt = FALSE, continues = FALSE) {
+  run <- new_run(
+    learn, check_whole(n_epoch, min = 1), schedule, learner_decay(learn, wd),
+    in_running_order(c(as_callbacks(learn$cbs), as_callbacks(cbs))), continues
+  )
+  if (check_flag(reset_opt)) learn$opt <- NULL
+  run_fit(run)
 }

@@ -78,3 +78,16 @@ one_cycle_schedule <- function(rates, div, div_final, pct_start, moms) {
     )
   }
 }
+
+# These two leave the momentum as the optimizer has it.
+constant_schedule <- function(rates) {
+  force(rates)
+  function(position) list(lr = rates)
+}
+
+flat_cos_schedule <- function(rates, div_final, pct_start) {
+  div_final <- check_number(div_final, min = 1)
+  pct_start <- check_number(pct_start, 0, 1)
+  force(rates)
+  function(position) list(lr = one_cycle(position, pct_start, rates, rates, rates / div_final))
+}

@@ -9,8 +9,10 @@ with_evaluation <- function(learn, code) {
 
 #' Score a learner
 #'
-#' The default loss and the built-in metrics are totals over all pixels, so the batch size does not
-#' change them.
+#' The built-in losses and metrics are totals over all the data, so the loader's batch size does not
+#' change them. A loss with `reduction = "sum"` is given for a batch of the training size, to
+#' compare with `train_loss`. Any other function is averaged over the batches, weighted by their
+#' sizes.
 #'
 #' @param learn A learner.
 #' @param dl A loader, such as `dls$train` or another `dls$valid`.
@@ -23,13 +25,16 @@ validate <- function(learn, dl = learn$dls$valid) {
   with_each_warning_once(score_loader(learn, dl))
 }
 
-# How much a batch counts in an epoch's loss.
-loss_share <- function(learn, scores, target) {
-  if (!identical(learn$loss_func, lt_cross_entropy)) {
-    return(scores$shape[[1]])
+# What a batch with this `loss` adds to the numerator and the denominator of an epoch's.
+loss_totals <- function(learn, loss, scores, target) {
+  f <- learn$loss_func
+  images <- lt_size(target)[[1]]
+  share <- if (identical(f, lt_cross_entropy)) pixel_total else attr(f, "share")
+  settings <- if (is_module(f)) environment(f)$fields
+  if (identical(settings[["reduction"]], "sum")) {
+    return(c(loss, images / learn$dls$bs))
   }
-  ids <- target_ids(target, scores)
-  sum(pixel_weights(ids, scores$shape[[2]], void_ids(NA, target), NULL, "float64"))$item()
+  c(loss, 1) * if (is.null(share)) images else rlang::exec(share, scores, target, !!!settings)
 }
 
 score_loader <- function(learn, loader, after_batch = function() NULL) {
@@ -43,7 +48,7 @@ score_loader <- function(learn, loader, after_batch = function() NULL) {
     batch <- to_device(loader[[i]], learn$dls$device)
     scores <- model_scores(learn, batch[[1]])
     loss <- batch_loss(learn, scores, batch[[2]])$item()
-    loss_total <- loss_total + c(loss, 1) * loss_share(learn, scores, batch[[2]])
+    loss_total <- loss_total + loss_totals(learn, loss, scores, batch[[2]])
     totals <- Map(function(metric, total) metric$count(scores, batch[[2]]) + total, metrics, totals)
     after_batch()
   })

@@ -32,11 +32,11 @@
 #' @export
 unet_learner <- function(dls, arch, metrics = NULL, decoder = "light", pretrained = NULL,
                          loss_func = lt_cross_entropy, opt_func = NULL, lr = 1e-3, wd = 0.01,
-                         memory = NULL, n_out = NULL, device = NULL, n_in = NULL, ...) {
+                         memory = NULL, n_out = NULL, device = NULL, n_in = NULL, cbs = NULL, ...) {
   check_no_dots(...)
   encoder_learner(
     dls, arch, list(name = "unet", decoder = decoder), pretrained, n_in, n_out, device,
-    as_metrics(metrics, substitute(metrics)), loss_func, opt_func, lr, wd, memory
+    as_metrics(metrics, substitute(metrics)), loss_func, opt_func, lr, wd, memory, cbs
   )
 }
 
@@ -44,11 +44,12 @@ unet_learner <- function(dls, arch, metrics = NULL, decoder = "light", pretraine
 #' @export
 vision_learner <- function(dls, arch, metrics = NULL, pretrained = NULL,
                            loss_func = lt_cross_entropy, opt_func = NULL, lr = 1e-3, wd = 0.01,
-                           memory = NULL, n_out = NULL, device = NULL, n_in = NULL, ...) {
+                           memory = NULL, n_out = NULL, device = NULL, n_in = NULL, cbs = NULL,
+                           ...) {
   check_no_dots(...)
   encoder_learner(
     dls, arch, list(name = "classifier"), pretrained, n_in, n_out, device,
-    as_metrics(metrics, substitute(metrics)), loss_func, opt_func, lr, wd, memory
+    as_metrics(metrics, substitute(metrics)), loss_func, opt_func, lr, wd, memory, cbs
   )
 }
 

@@ -29,7 +29,7 @@ as_metric <- function(metric, name) {
     return(metric)
   }
   if (!is.function(metric)) stop_argument(metric, "metrics", "a function, or a list of functions")
-  for (built_in in list(masked_accuracy, foreground_acc, mean_iou, dice)) {
+  for (built_in in list(masked_accuracy, foreground_acc, mean_iou, dice, accuracy, error_rate)) {
     if (identical(metric, built_in)) {
       return(built_in())
     }

@@ -29,6 +29,30 @@ class_weighted <- function(loss, ids, classes, void, weight, reduction) {
   lt_sum(loss) / lt_where(total == 0, 1, total)
 }
 
+# Numbers that are named by class become one for each class, which is 1 where none is given.
+class_weights <- function(weight, target, classes) {
+  given <- if (is.numeric(weight)) names(weight)
+  if (is.null(given)) {
+    return(weight)
+  }
+  if (!rlang::is_dictionaryish(weight)) {
+    stop_value("{.arg weight} must name each of its classes once, or name none.")
+  }
+  codes <- attr(target, "codes")
+  # A table of ids has them as its names.
+  by_id <- !any(given %in% codes) && all(given %in% (seq_len(classes) - 1L))
+  ids <- if (by_id) as.integer(given) else named_ids(codes, given)
+  replace(rep(1, classes), ids + 1L, as.double(weight))
+}
+
+# The weight of all the pixels that are not void.
+pixel_total <- function(input, target, void = NA, weight = NULL, ...) {
+  classes <- input$shape[[2]]
+  weight <- class_weights(weight, target, classes)
+  ids <- target_ids(target, input)
+  sum(pixel_weights(ids, classes, void_ids(void, target), weight, "float64"))$item()
+}
+
 pixel_weights <- function(ids, classes, void, weight, dtype) {
   if (is.numeric(weight)) {
     if (!all(is.finite(weight) & weight >= 0)) {
@@ -55,7 +79,8 @@ pixel_weights <- function(ids, classes, void, weight, dtype) {
 #' @param void The classes to leave out, as names or ids, which may lie outside the codes (255,
 #'   -1). `NA` means the code called Void, if the target has one, and `NULL` none. Ids that the
 #'   [TensorMask()] itself declares void are always left out.
-#' @param weight One weight for each class, as numbers or a tensor, or `NULL`.
+#' @param weight One weight for each class, as numbers or a tensor, or `NULL`. Numbers may be named
+#'   by class, as in `c(Road = 5)`, and the other classes then have 1.
 #' @param reduction `"mean"`, `"sum"`, or `"none"` for each pixel's loss.
 #' @return A tensor.
 #' @examples
@@ -69,7 +94,8 @@ lt_cross_entropy <- function(input, target, void = NA, weight = NULL, reduction 
   void <- void_ids(void, target)
   ids <- target_ids(target, input)
   loss <- op("cross_entropy", list(input, ids), void = void)
-  class_weighted(loss, ids, input$shape[[2]], void, weight, reduction)
+  classes <- input$shape[[2]]
+  class_weighted(loss, ids, classes, void, class_weights(weight, target, classes), reduction)
 }
 
 #' @rdname lt_cross_entropy
@@ -82,6 +108,7 @@ lt_nll_loss <- function(input, target, void = NA, weight = NULL, reduction = "me
   ids <- matching_target(ids, lt_squeeze(lt_narrow(input, 1, 0, 1), 1))
   scored <- pixel_weights(ids, classes, void, NULL, input$dtype) > 0
   picked <- lt_gather(input, 1, lt_unsqueeze(lt_where(scored, ids, 0), 1))
+  weight <- class_weights(weight, target, classes)
   class_weighted(lt_where(scored, -picked$squeeze(1), 0), ids, classes, void, weight, reduction)
 }
 

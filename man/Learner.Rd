@@ -11,6 +11,7 @@ Learner(
   opt_func = NULL,
   lr = 0.001,
   splitter = NULL,
+  cbs = NULL,
   metrics = NULL,
   wd = 0.01,
   memory = NULL,
@@ -24,7 +25,8 @@ Learner(
 \item{model}{A \link[Rcpp:Module]{module} from a batch of images to what \code{loss_func} takes. The learner
 trains it, not a copy.}
 
-\item{loss_func}{A function of \verb{(input, target)} that gives a tensor with one element.}
+\item{loss_func}{A function of \verb{(input, target)} that gives a tensor with one element, such
+as \code{\link[=DiceLoss]{DiceLoss()}}.}
 
 \item{opt_func}{\link{AdamW} or \link{SGD}, or a function of the parameters that calls one of them. The
 schedule sets the rate and the momentum. \code{NULL} is AdamW with fastai's settings: 0.99 for the
@@ -36,6 +38,8 @@ norm get no weight decay.}
 \item{splitter}{\code{NULL} for one group of layers, or a function of the model that gives a list of
 groups, each a module or a list of modules or parameters. \code{\link[dplyr:slice]{slice()}} gives each group a rate of
 its own, and \code{\link[=freeze]{freeze()}} stops all but the last.}
+
+\item{cbs}{A \code{\link[=Callback]{Callback()}} or a list of them, for every fit.}
 
 \item{metrics}{A function of \verb{(input, target)}, or a list of them. \code{\link[=masked_accuracy]{masked_accuracy()}} and its
 siblings are computed from the whole epoch's counts. Your own should give one number or a
@@ -54,7 +58,8 @@ A learner.
 \description{
 A learner holds the data, a model, the loss, the metrics and the optimizer. Like a module it is
 changed in place, so \code{learn \%>\% fit_one_cycle(2)} needs no assignment. Its fields include
-\verb{$model}, which can be called on a batch, \verb{$dls}, and \verb{$history} from the last fit.
+\verb{$model}, which can be called on a batch, \verb{$dls}, and from the last fit \verb{$history}, with a row
+for each epoch, and \verb{$recorder}, with the \code{epoch}, \code{lr}, \code{loss} and \code{smooth_loss} of each step.
 }
 \examples{
 path <- street_scenes(tempfile(), n = 10, size = c(24, 32))

@@ -2,7 +2,10 @@
 % Please edit documentation in R/learner-fit.R
 \name{fit_one_cycle}
 \alias{fit_one_cycle}
-\title{Train with the one-cycle policy}
+\alias{fit_flat_cos}
+\alias{fit}
+\alias{fit.lazytorch_learner}
+\title{Train a learner}
 \usage{
 fit_one_cycle(
   learn,
@@ -14,25 +17,46 @@ fit_one_cycle(
   wd = NULL,
   moms = c(0.95, 0.85, 0.95),
   reset_opt = FALSE,
+  cbs = NULL,
   ...
 )
+
+fit_flat_cos(
+  learn,
+  n_epoch,
+  lr = NULL,
+  div_final = 1e+05,
+  pct_start = 0.75,
+  wd = NULL,
+  cbs = NULL,
+  reset_opt = FALSE,
+  ...
+)
+
+fit(object, ...)
+
+\method{fit}{lazytorch_learner}(object, n_epoch, lr = NULL, wd = NULL, cbs = NULL,
+  reset_opt = FALSE, ...)
 }
 \arguments{
-\item{learn}{A learner, which is changed in place.}
+\item{learn, object}{A learner, which is changed in place.}
 
 \item{n_epoch}{One whole number: how many passes to make over the training data.}
 
-\item{lr_max}{One number, a \code{\link[dplyr:slice]{slice()}}, or a number for each group of layers.}
+\item{lr_max, lr}{One number, a \code{\link[dplyr:slice]{slice()}}, or a number for each group of layers. \code{NULL} is the
+learner's.}
 
 \item{div, div_final}{Numbers of at least 1.}
 
-\item{pct_start}{One number from 0 to 1: the share of the run in which the rate climbs.}
+\item{pct_start}{One number from 0 to 1: the share of the run before the rate falls.}
 
-\item{wd}{One number: the weight decay.}
+\item{wd}{One number: the weight decay. \code{NULL} is the learner's.}
 
 \item{moms}{Three numbers: the momentum at the start, at the peak rate and at the end.}
 
 \item{reset_opt}{\code{TRUE} to clear the optimizer's state first.}
+
+\item{cbs}{A \code{\link[=Callback]{Callback()}} or a list of them, to run after the learner's own.}
 
 \item{...}{Must be empty. fastai's other arguments are not supported.}
 }
@@ -41,28 +65,33 @@ Invisibly, a data frame with a row for each epoch: \code{epoch} (from 0), \code{
 (smoothed over recent steps, as in fastai), \code{valid_loss}, each metric, and \code{time} in seconds.
 }
 \description{
-The learning rate climbs from \code{lr_max / div} to \code{lr_max} and then falls to \code{lr_max / div_final},
-while the momentum does the opposite. The model is validated after each epoch, and is left in
-evaluation mode.
+\itemize{
+\item \code{fit_one_cycle()}: the learning rate climbs from \code{lr_max / div} to \code{lr_max} and then falls to
+\code{lr_max / div_final}, while the momentum does the opposite.
+\item \code{fit_flat_cos()}: the rate stays at \code{lr} and then falls to \code{lr / div_final}.
+\item \code{fit()}: the rate stays at \code{lr}. Anything but a learner goes on to \code{generics::fit()}, so this
+works beside luz and tidymodels.
+}
 }
 \details{
-An interrupt (Ctrl-C) or an error leaves the learner as it was after the last whole step, with
-the finished epochs in \code{learn$history}. A loss that is not finite is such an error.
+The model is validated after each epoch, and is left in evaluation mode. Each epoch is reported
+as a message, and a progress bar shows the time left.
 
-Each epoch is reported as a message, and a progress bar shows the time left.
+An interrupt (Ctrl-C) or an error leaves the learner as it was after the last whole step, with
+the finished epochs in \code{learn$history}. A loss or a gradient that is not finite is such an error.
+To outlast the process too, use \code{\link[=CheckpointCallback]{CheckpointCallback()}}.
 }
 \examples{
-path <- street_scenes(tempfile(), n = 10, size = c(32, 48))
+path <- street_scenes(tempfile(), n = 10, size = c(24, 32))
 dls <- SegmentationDataLoaders_from_label_func(
-  path,
-  fnames = get_image_files(file.path(path, "images")),
-  label_func = function(x) file.path(path, "labels", paste0(x$stem, "_P.png")),
+  path, get_image_files(file.path(path, "images")),
+  function(x) file.path(path, "labels", paste0(x$stem, "_P.png")),
   codes = read_codes(file.path(path, "codes.txt")), bs = 4
 )
-learn <- unet_learner(dls, resnet18(pretrained = FALSE), metrics = c(masked_accuracy, mean_iou))
-learn \%>\% fit_one_cycle(1, 3e-3)
-learn \%>\% validate()
-ids <- predict(learn, dls$valid$items[1])
-dim(ids[[1]])
-learn \%>\% show_results(max_n = 2)
+model <- Sequential(Conv2d(3, 8, 3, padding = 1), ReLU(), Conv2d(8, length(dls$vocab), 1))
+learn <- Learner(dls, model, metrics = masked_accuracy)
+learn \%>\% fit_one_cycle(2, 0.01)
+}
+\seealso{
+\code{\link[=fine_tune]{fine_tune()}}, \code{\link[=lr_find]{lr_find()}}, \code{\link[=plot_loss]{plot_loss()}}.
 }

@@ -18,6 +18,9 @@ Every error has the class \code{lazytorch_error} and one of these:
 }
 
 
+A fit whose loss or gradient is not finite adds \code{lazytorch_error_diverged} to the class for
+values. An error in a callback has \code{lazytorch_error_callback}, with any of the above that it had.
+
 Warnings have the class \code{lazytorch_warning}. A mistake in shapes or arguments is reported by
 the line that makes it. One in the values, such as a label out of range, is reported when the
 values are computed.

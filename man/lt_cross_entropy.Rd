@@ -19,7 +19,8 @@ lt_nll_loss(input, target, void = NA, weight = NULL, reduction = "mean")
 -1). \code{NA} means the code called Void, if the target has one, and \code{NULL} none. Ids that the
 \code{\link[=TensorMask]{TensorMask()}} itself declares void are always left out.}
 
-\item{weight}{One weight for each class, as numbers or a tensor, or \code{NULL}.}
+\item{weight}{One weight for each class, as numbers or a tensor, or \code{NULL}. Numbers may be named
+by class, as in \code{c(Road = 5)}, and the other classes then have 1.}
 
 \item{reduction}{\code{"mean"}, \code{"sum"}, or \code{"none"} for each pixel's loss.}
 }

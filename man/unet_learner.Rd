@@ -20,6 +20,7 @@ unet_learner(
   n_out = NULL,
   device = NULL,
   n_in = NULL,
+  cbs = NULL,
   ...
 )
 
@@ -36,6 +37,7 @@ vision_learner(
   n_out = NULL,
   device = NULL,
   n_in = NULL,
+  cbs = NULL,
   ...
 )
 
@@ -52,6 +54,7 @@ cnn_learner(
   n_out = NULL,
   device = NULL,
   n_in = NULL,
+  cbs = NULL,
   ...
 )
 }
@@ -69,7 +72,8 @@ tensor with one element, and are averaged over the batches, weighted by their si
 \item{pretrained}{\code{FALSE} for random weights, or \code{NULL} to leave it to \code{arch}. \code{TRUE} or a path
 is as in \code{\link[=resnet34]{resnet34()}}.}
 
-\item{loss_func}{A function of \verb{(input, target)} that gives a tensor with one element.}
+\item{loss_func}{A function of \verb{(input, target)} that gives a tensor with one element, such
+as \code{\link[=DiceLoss]{DiceLoss()}}.}
 
 \item{opt_func}{\link{AdamW} or \link{SGD}, or a function of the parameters that calls one of them. The
 schedule sets the rate and the momentum. \code{NULL} is AdamW with fastai's settings: 0.99 for the
@@ -86,6 +90,8 @@ norm get no weight decay.}
 \item{device}{\code{"cpu"} or \code{"cuda"}: where the model and its batches go. \code{NULL} is that of \code{dls}.}
 
 \item{n_in}{One whole number: how many channels the images have. By default, as in \code{dls}.}
+
+\item{cbs}{A \code{\link[=Callback]{Callback()}} or a list of them, for every fit.}
 
 \item{...}{Must be empty. fastai's other arguments are not supported.}
 }

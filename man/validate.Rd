@@ -15,8 +15,10 @@ validate(learn, dl = learn$dls$valid)
 A named numeric vector: \code{valid_loss}, and then each metric.
 }
 \description{
-The default loss and the built-in metrics are totals over all pixels, so the batch size does not
-change them.
+The built-in losses and metrics are totals over all the data, so the loader's batch size does not
+change them. A loss with \code{reduction = "sum"} is given for a batch of the training size, to
+compare with \code{train_loss}. Any other function is averaged over the batches, weighted by their
+sizes.
 }
 \examples{
 path <- street_scenes(tempfile(), n = 10, size = c(32, 48))

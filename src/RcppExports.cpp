@@ -219,6 +219,27 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// native_gradient_norm
+SEXP native_gradient_norm(const Rcpp::List& variables, double p);
+RcppExport SEXP _lazytorch_native_gradient_norm(SEXP variablesSEXP, SEXP pSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type variables(variablesSEXP);
+    Rcpp::traits::input_parameter< double >::type p(pSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_gradient_norm(variables, p));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_scale_gradients
+void native_scale_gradients(const Rcpp::List& variables, double factor);
+RcppExport SEXP _lazytorch_native_scale_gradients(SEXP variablesSEXP, SEXP factorSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type variables(variablesSEXP);
+    Rcpp::traits::input_parameter< double >::type factor(factorSEXP);
+    native_scale_gradients(variables, factor);
+    return R_NilValue;
+END_RCPP
+}
 // native_tidy
 void native_tidy();
 RcppExport SEXP _lazytorch_native_tidy() {
@@ -354,6 +375,24 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< bool >::type backward(backwardSEXP);
     rcpp_result_gen = Rcpp::wrap(native_plan(x, backward));
     return rcpp_result_gen;
+END_RCPP
+}
+// native_plan_records
+std::vector<double> native_plan_records();
+RcppExport SEXP _lazytorch_native_plan_records() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(native_plan_records());
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_recall_plans
+void native_recall_plans(const std::vector<double>& numbers);
+RcppExport SEXP _lazytorch_native_recall_plans(SEXP numbersSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type numbers(numbersSEXP);
+    native_recall_plans(numbers);
+    return R_NilValue;
 END_RCPP
 }
 // native_memory_budget
@@ -619,6 +658,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_lazytorch_native_read", (DL_FUNC) &_lazytorch_native_read, 2},
     {"_lazytorch_native_backward", (DL_FUNC) &_lazytorch_native_backward, 3},
     {"_lazytorch_native_adamw", (DL_FUNC) &_lazytorch_native_adamw, 4},
+    {"_lazytorch_native_gradient_norm", (DL_FUNC) &_lazytorch_native_gradient_norm, 2},
+    {"_lazytorch_native_scale_gradients", (DL_FUNC) &_lazytorch_native_scale_gradients, 2},
     {"_lazytorch_native_tidy", (DL_FUNC) &_lazytorch_native_tidy, 0},
     {"_lazytorch_native_start_profile", (DL_FUNC) &_lazytorch_native_start_profile, 0},
     {"_lazytorch_native_stop_profile", (DL_FUNC) &_lazytorch_native_stop_profile, 0},
@@ -633,6 +674,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_lazytorch_native_bytes", (DL_FUNC) &_lazytorch_native_bytes, 1},
     {"_lazytorch_native_mark_batch", (DL_FUNC) &_lazytorch_native_mark_batch, 2},
     {"_lazytorch_native_plan", (DL_FUNC) &_lazytorch_native_plan, 2},
+    {"_lazytorch_native_plan_records", (DL_FUNC) &_lazytorch_native_plan_records, 0},
+    {"_lazytorch_native_recall_plans", (DL_FUNC) &_lazytorch_native_recall_plans, 1},
     {"_lazytorch_native_memory_budget", (DL_FUNC) &_lazytorch_native_memory_budget, 1},
     {"_lazytorch_native_free_memory", (DL_FUNC) &_lazytorch_native_free_memory, 1},
     {"_lazytorch_native_set_machine_memory", (DL_FUNC) &_lazytorch_native_set_machine_memory, 1},

@@ -4,6 +4,8 @@
 #include <deque>
 #include <string_view>
 
+#include "graph/op.h"
+
 namespace lt {
 namespace {
 

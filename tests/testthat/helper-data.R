@@ -14,7 +14,7 @@ folder_dls <- function(path, item_tfms = NULL, batch_tfms = NULL, bs = 4, ...) {
     item_tfms = item_tfms,
     batch_tfms = batch_tfms
   )
-  dataloaders(block, file.path(path, "images"), bs = bs, ...)
+  dataloaders(block, file.path(path, "images"), bs = bs, path = path, ...)
 }
 
 local_scenes <- function(n = 13, size = c(24, 32), env = parent.frame()) {

@@ -12,3 +12,15 @@ small_learner <- function(dls, metrics = NULL, loss_func = lt_cross_entropy, opt
 state_values <- function(module) lapply(module$state_dict(), as.double)
 
 fit_quietly <- function(...) suppressMessages(fit_one_cycle(...))
+
+# Loaders that repeat one batch, of a fixture's `x` and `y`.
+fixed_dls <- function(reference, batches = 1) {
+  batch <- list(list(from_rows(reference$x), from_rows(reference$y, "int64")))
+  dls <- list(vocab = 1:3, train = rep(batch, batches), valid = batch, device = "cpu")
+  structure(dls, class = "DataLoaders")
+}
+
+# Stands for whatever ends a run early, after a step or at another event.
+stop_at <- function(step, event = "after_batch") {
+  Callback(!!event := function(self, run) if (run$step == step) stop("Stopped here."))
+}

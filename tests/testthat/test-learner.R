@@ -63,9 +63,7 @@ test_that("the schedule is fastai's", {
 
 test_that("a whole fit gives fastai's weights and losses", {
   reference <- fixture("training")$fit
-  batches <- list(list(from_rows(reference$x), from_rows(reference$y, "int64")))
-  dls <- list(vocab = 1:3, train = batches, valid = batches, device = "cpu")
-  learn <- small_learner(structure(dls, class = "DataLoaders"))
+  learn <- small_learner(fixed_dls(reference))
   learn$model$double()$load_state_dict(lapply(reference$before, from_rows))
   history <- fit_quietly(learn, 2, 1e-2, wd = 1e-2)
   after <- learn$model$state_dict()[names(reference$after)]
@@ -182,7 +180,7 @@ test_that("bad arguments are refused before any training", {
     unet_learner(1, resnet18(FALSE)), unet_learner(dls, "resnet18"), fit_one_cycle(learn, 0),
     unet_learner(dls, resnet18(FALSE), self_attention = TRUE), fit_one_cycle(learn, 1, -1),
     unet_learner(dls, resnet18(FALSE), metrics = "dice"), fit_one_cycle(learn, 1, pct_start = 2),
-    unet_learner(dls, resnet18(FALSE), decoder = "heavy"), fit_one_cycle(learn, 1, cbs = list()),
+    unet_learner(dls, resnet18(FALSE), decoder = "heavy"), fit_one_cycle(learn, 1, start_epoch = 1),
     validate(small_learner(dls, function(input, target) input)), freeze(dls)
   )
   for (code in bad) expect_error(eval(code), class = "lazytorch_error_value", label = deparse(code))

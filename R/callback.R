@@ -1,0 +1,115 @@
+callback_events <- c(
+  "before_fit", "before_epoch", "before_batch", "before_step", "after_batch", "after_epoch",
+  "after_fit"
+)
+
+#' Run your own code during a fit
+#'
+#' A callback is a set of functions, each named for an event, and the fields that they share. Give
+#' it as `cbs` to a fit or a learner. Callbacks run in the order given, and an error in one is
+#' reported with its name, the event, the epoch and the step.
+#'
+#' | Event | When |
+#' |---|---|
+#' | `before_fit`, `after_fit` | Once. An error or an interrupt skips `after_fit`. |
+#' | `before_epoch` | With the model in training mode |
+#' | `before_batch` | With the rates set. It may change `run$batch` or `run$learn$opt$lr`. |
+#' | `before_step` | With the gradients computed, and the weights not yet moved |
+#' | `after_batch` | After each training step |
+#' | `after_epoch` | After validation, with the epoch as the last row of `run$history` |
+#'
+#' Each function is called with `(self, run)`. `self` is the callback, an environment of its fields.
+#' Those that are vectors, lists, data frames or tensors are kept in
+#' [checkpoints][CheckpointCallback()], so keep there whatever a resumed run needs. `run` has:
+#'
+#' * `$learn` and `$history`;
+#' * `$epoch`, counted from 0, and `$n_epoch`;
+#' * `$iter` and `$n_iter`, the step within the epoch, and `$step`, within the fit, counted from 1;
+#' * `$batch`, and from `before_step` on its `$loss`, a number; after the step, `$smooth_loss`;
+#' * `$stop()`, which ends the fit once the present step is done.
+#'
+#' @param ... Functions named for events, and any other named fields.
+#' @param name One string, for messages.
+#' @return A callback.
+#' @seealso [EarlyStoppingCallback()] and its siblings.
+#' @examples
+#' Callback(
+#'   name = "GoodEnough",
+#'   target = 0.1,
+#'   after_batch = function(self, run) if (run$smooth_loss < self$target) run$stop()
+#' )
+#' @export
+Callback <- function(..., name = "Callback") {
+  fields <- rlang::list2(...)
+  if (!rlang::is_dictionaryish(fields)) stop_value("Each part of a callback needs its own name.")
+  is_handler <- grepl("^(before|after|on)_", names(fields)) & vapply(fields, is.function, NA)
+  for (event in names(fields)[is_handler | names(fields) %in% callback_events]) {
+    if (!event %in% callback_events) {
+      stop_value("There is no event {.val {event}}.", i = "There are {.val {callback_events}}.")
+    }
+    takes <- if (is.function(fields[[event]])) names(formals(fields[[event]]))
+    if (length(takes) < 2L && !"..." %in% takes) {
+      stop_argument(fields[[event]], event, "a function of `(self, run)`")
+    }
+  }
+  structure(
+    list2env(fields, parent = emptyenv()),
+    name = check_string(name), class = "lazytorch_callback"
+  )
+}
+
+#' @export
+print.lazytorch_callback <- function(x, ...) {
+  writeLines(paste0("<", attr(x, "name"), "> ", toString(intersect(callback_events, names(x)))))
+  invisible(x)
+}
+
+# `settings` are those of a built-in callback that change the course of a run.
+own_callback <- function(name, ..., settings = NULL) {
+  callback <- Callback(..., name = name)
+  structure(callback, settings = settings, class = c(name, class(callback)))
+}
+
+as_callbacks <- function(cbs) {
+  if (rlang::is_bare_list(cbs) || is.null(cbs)) {
+    return(c(list(), unlist(lapply(unname(cbs), as_callbacks))))
+  }
+  list(check_class(cbs, "lazytorch_callback", "a callback, or a list of them"))
+}
+
+# A checkpoint comes last, so that it holds what the others have done.
+in_running_order <- function(callbacks) {
+  callbacks <- callbacks[!duplicated(addresses(callbacks))]
+  is_checkpoint <- vapply(callbacks, inherits, NA, "CheckpointCallback")
+  if (sum(is_checkpoint) > 1L) stop_value("A fit can have only one {.fn CheckpointCallback}.")
+  callbacks[order(is_checkpoint)]
+}
+
+signal_event <- function(run, event) {
+  for (callback in run$callbacks) {
+    if (is.null(callback[[event]])) next
+    withCallingHandlers(callback[[event]](callback, run), error = function(error) {
+      kinds <- sub("^lazytorch_error_", "", grep("^lazytorch_error_", class(error), value = TRUE))
+      stop_literally(union("callback", kinds), parent = error, sprintf(
+        "The callback `%s` failed in `%s`, at epoch %d, step %d.",
+        attr(callback, "name"), event, run$epoch, run$step
+      ))
+    })
+  }
+}
+
+# Makes the folder if need be, and fails now rather than after an epoch.
+writable_folder <- function(folder) {
+  dir.create(folder, recursive = TRUE, showWarnings = FALSE)
+  if (!dir.exists(folder) || file.access(folder, 2L) != 0L) {
+    stop_file("Can't write in the folder {.file {folder}}.")
+  }
+  normalizePath(folder)
+}
+
+# As in fastai, a relative name is within the loaders' `path`.
+learner_file <- function(learn, name, within = NULL) {
+  is_absolute <- grepl("^[/~]", name)
+  path <- if (is_absolute) name else paste(c(learn$dls$path, within, name), collapse = "/")
+  write_target(file.path(writable_folder(dirname(path)), basename(path)))
+}

@@ -1,0 +1,190 @@
+#' Resume a run that was stopped
+#'
+#' With this among its callbacks, a fit saves all that decides the rest of it. If the process dies,
+#' run the same script again: the fit goes on from its last checkpoint, even in the middle of an
+#' epoch, and one that had finished is restored at once. On the same kind of CPU with the same
+#' number of threads, the weights come out the same, bit for bit, as if it had never stopped.
+#'
+#' Begin the script with [set.seed()], so that it splits the images in the same way each time.
+#'
+#' A checkpoint is written as the fit begins and ends, after each epoch, and in between as set here.
+#' It replaces the one before only when it is whole and on the disk, so a full disk stops the fit
+#' with an error and leaves that one as it was. It takes about three times the room of the weights.
+#'
+#' A learner's first fit with this `dir` uses `fit-1.safetensors`, its next `fit-2.safetensors`, and
+#' so on; [fine_tune()] is two fits. A file is refused if it comes from another model, split,
+#' schedule, optimizer, loss or set of callbacks, with the difference named. To start afresh, delete
+#' the folder or give another. If only the starting weights differ, the fit resumes with a warning.
+#'
+#' The run keeps its memory budget and its ways of splitting a batch, which decide the rounding. A
+#' budget that you set yourself overrides that, with a warning.
+#'
+#' @section The file:
+#' It is safetensors, and reading it runs no code. The tensors are `model.<name>`, and for each
+#' parameter that has moved `optimizer.<slot>.<name>`. The metadata are `format`
+#' (`"lazytorch-checkpoint"`), `version` (`"1"`) and `state`. The last is JSON: the position in the
+#' run, the epoch's random key, R's random state, the history, the optimizer's settings, the
+#' callbacks' fields and the budget. Each R value in it has a `type`, its `values` (doubles as
+#' hexadecimal text, and tensors by name) and any `attributes`. Only the budget and the plans belong
+#' to one process: the rest describes the whole batch, however it is shared out.
+#'
+#' @param dir One string: a folder for this run alone. It is made if need be.
+#' @param every_steps One whole number: also save after every so many steps. `NULL` for never.
+#' @param every_minutes One number: also save when so long has passed since the last time, or `Inf`.
+#' @return A [Callback()].
+#' @examples
+#' path <- street_scenes(tempfile(), n = 10, size = c(24, 32))
+#' script <- function() {
+#'   set.seed(1)
+#'   dls <- SegmentationDataLoaders_from_label_func(
+#'     path, get_image_files(file.path(path, "images")),
+#'     function(x) file.path(path, "labels", paste0(x$stem, "_P.png")),
+#'     codes = read_codes(file.path(path, "codes.txt")), bs = 4
+#'   )
+#'   learn <- Learner(dls, Conv2d(3, length(dls$vocab), 1))
+#'   learn %>% fit_one_cycle(2, cbs = CheckpointCallback(file.path(path, "checkpoints")))
+#' }
+#' identical(script(), script())
+#' @export
+CheckpointCallback <- function(dir, every_steps = NULL, every_minutes = 10) {
+  check_string(dir)
+  if (!is.null(every_steps)) every_steps <- check_whole(every_steps, min = 1)
+  every_minutes <- check_number(every_minutes, min = 0, finite = FALSE)
+  own_callback(
+    "CheckpointCallback",
+    before_fit = function(self, run) begin_checkpoints(self, run, writable_folder(dir)),
+    after_batch = function(self, run) {
+      is_due <- isTRUE(run$step %% every_steps == 0L) ||
+        proc.time()[["elapsed"]] - self$saved_at >= 60 * every_minutes
+      if (is_due) save_checkpoint(self, run)
+    },
+    after_epoch = save_checkpoint,
+    after_fit = function(self, run) {
+      run$finished <- TRUE
+      save_checkpoint(self, run)
+      count_finished_fit(self, run$learn)
+    }
+  )
+}
+
+# `learn$checkpointed` has, for each folder, the ids of the fits that the learner has finished. Each
+# file names the id before its own, so one that followed a fit since redone is not taken.
+count_finished_fit <- function(self, learn) {
+  folder <- dirname(self$path)
+  learn$checkpointed[[folder]] <- c(learn$checkpointed[[folder]], self$id)
+}
+
+begin_checkpoints <- function(self, run, folder) {
+  learn <- run$learn
+  if (is.null(learn$checkpointed)) learn$checkpointed <- list()
+  earlier <- learn$checkpointed[[folder]]
+  self$path <- file.path(folder, sprintf("fit-%d.safetensors", length(earlier) + 1L))
+  self$settings <- c(run_settings(run), `previous fit` = toString(utils::tail(earlier, 1L)))
+  self$start <- weights_digest(learn$model)
+  self$id <- digest(format(c(Sys.getpid(), as.double(Sys.time())), digits = 17))
+  self$saved_at <- proc.time()[["elapsed"]]
+  saved <- if (file.exists(self$path)) read_checkpoint(self$path)
+  if (is.null(saved) || !is_resumable(self, saved$state, learn)) {
+    save_checkpoint(self, run)
+  } else {
+    resume_run(run, saved, self$path)
+    rlang::env_bind(self, id = saved$state$id, start = saved$state$start)
+    if (run$finished) count_finished_fit(self, learn)
+  }
+  learn$checkpoints_used <- union(learn$checkpoints_used, self$id)
+}
+
+is_resumable <- function(self, state, learn) {
+  matches <- state$settings[names(self$settings)] == self$settings
+  differences <- names(self$settings)[!matches %in% TRUE]
+  # A learner that was interrupted in this session has moved on from its starting weights.
+  same_start <- state$start == self$start || state$id %in% learn$checkpoints_used
+  if (state$step == 0L) {
+    return(length(differences) == 0L && state$start == self$start)
+  }
+  if (length(differences) > 0L) {
+    stop_file(
+      "{.file {self$path}} is from another run, with a different {differences}.",
+      i = if ("split of the images" %in% differences) "A random split needs {.fn set.seed} first.",
+      i = "To start afresh, delete {.file {dirname(self$path)}} or give another folder."
+    )
+  }
+  if (!same_start) {
+    warn_kind(
+      "checkpoint",
+      "The run in {.file {self$path}} began with other weights, and this one will now be that run.",
+      i = "That is as it should be for a script with no {.fn set.seed}.",
+      i = "If this is meant to be a new run, give it a folder of its own."
+    )
+  }
+  TRUE
+}
+
+run_position <- c("step", "iter", "stopped", "finished", "epoch_seconds", "history")
+run_logs <- c("rates", "losses", "smooth_losses")
+
+save_checkpoint <- function(self, run) {
+  learn <- run$learn
+  if (is.null(learn$opt)) prepare_optimizer(learn, run$wd)
+  as_log <- function(x) tensor(as.array(x), "float64", device = "cpu")
+  state <- c(
+    mget(c("id", "start", "settings"), self), mget(run_position, run),
+    lapply(mget(run_logs, run), as_log),
+    list(
+      key = if (run$iter > 0L) epoch_key(learn$dls$train), training = training_state(learn),
+      callbacks = lapply(other_callbacks(run), function(callback) {
+        Filter(Negate(is.function), as.list.environment(callback, all.names = TRUE, sorted = TRUE))
+      }),
+      budget = min(run$budget, 2^61), plans = native_plan_records(), threads = lt_get_num_threads()
+    )
+  )
+  write_checkpoint(self$path, training_tensors(learn), state)
+  self$saved_at <- proc.time()[["elapsed"]]
+}
+
+resume_run <- function(run, saved, path) {
+  learn <- run$learn
+  state <- saved$state
+  callbacks <- other_callbacks(run)
+  steps <- (NROW(state$history) - run$first_epoch) * as.double(run$n_iter) + state$iter
+  if (steps != state$step || state$iter > run$n_iter || length(state$callbacks) != length(callbacks)) {
+    stop_damaged(path, "its place in the run is impossible")
+  }
+  if (!is.null(state$key)) reopen_epoch(learn$dls$train, state$key)
+  restore_training(learn, state$training, saved$tensors, path)
+  Map(function(callback, fields) {
+    rm(list = names(Filter(Negate(is.function), as.list.environment(callback))), envir = callback)
+    list2env(on_device(fields, learn$dls$device), callback)
+  }, callbacks, state$callbacks)
+  list2env(c(state[run_position], lapply(state[run_logs], as.double)), run)
+  run$epoch <- NROW(run$history)
+  if (run$finished) {
+    cli::cli_inform("This fit had finished, and is restored from {.file {path}}.")
+  } else if (run$step > 0L) {
+    cli::cli_inform("Resuming from {.file {path}} at epoch {run$epoch}, after step {run$step}.")
+    keep_rounding(run, state)
+  }
+}
+
+on_device <- function(x, device) {
+  if (rlang::is_bare_list(x)) x[] <- lapply(x, on_device, device)
+  if (is_tensor(x)) lt_to(x, device = device) else x
+}
+
+# The order of each sum depends on the threads and on how the batch is split.
+keep_rounding <- function(run, state) {
+  is_chosen <- !is.null(run$learn$memory %||% getOption("lazytorch.memory_budget"))
+  if (!is_chosen && state$budget > 1.5 * run$budget) {
+    cli::cli_inform(c(i = "The run keeps a budget above what is free now. See {.arg memory}."))
+  }
+  if (!is_chosen) run$budget <- state$budget
+  changes <- c(
+    if (min(run$budget, 2^61) != state$budget) "memory budget",
+    if (lt_get_num_threads() != state$threads) "number of threads"
+  )
+  if (length(changes) > 0L) {
+    warn_kind("checkpoint", "With another {changes}, the rest of the run may round differently.")
+  } else {
+    native_recall_plans(state$plans)
+  }
+}

@@ -1,0 +1,62 @@
+#' Plot the loss
+#'
+#' `plot_loss()` draws the last fit's smoothed training loss at each step, and the validation loss
+#' after each epoch. `plot_lr_find()` draws the curve of the last [lr_find()], with its suggestions.
+#'
+#' @param learn A learner.
+#' @param skip_start,skip_end One whole number: how many steps to leave out at the start or the end.
+#'   None are left out if fewer than two would remain.
+#' @param with_valid `TRUE` to draw the validation loss.
+#' @param log `TRUE` for a logarithmic axis of the loss.
+#' @param ... Must be empty.
+#' @return Invisibly, a data frame of what was drawn: `step`, `loss` and `set`, or `lr` and `loss`.
+#' @inherit lr_find examples
+#' @export
+plot_loss <- function(learn, skip_start = 5, with_valid = TRUE, log = FALSE, ...) {
+  check_no_dots(...)
+  steps <- check_learner(learn)$recorder
+  if (NROW(steps) == 0L) stop_value("This learner has no fit to plot.")
+  skip_start <- check_whole(skip_start, min = 0)
+  drawn <- data.frame(step = seq_len(nrow(steps)), loss = steps$smooth_loss, set = "train")
+  if (check_flag(with_valid) && !is.null(learn$history)) {
+    ends <- findInterval(learn$history$epoch, steps$epoch)
+    drawn <- rbind(drawn, data.frame(step = ends, loss = learn$history$valid_loss, set = "valid"))
+  }
+  drawn <- drawn[is.finite(drawn$loss) & (drawn$step > skip_start | nrow(steps) < skip_start + 2), ]
+  graphics::plot(drawn[1:2], type = "n", xlab = "Step", ylab = "Loss", log = strrep("y", check_flag(log)))
+  sets <- unique(drawn$set)
+  colours <- curve_colours[seq_along(sets)]
+  marks <- c(NA, 19)[seq_along(sets)]
+  for (i in seq_along(sets)) {
+    points <- drawn[drawn$set == sets[[i]], 1:2]
+    graphics::lines(points, type = "o", pch = marks[[i]], col = colours[[i]], lwd = 2)
+  }
+  graphics::legend("topright", sets, col = colours, pch = marks, lwd = 2, bty = "n")
+  invisible(drawn)
+}
+
+#' @rdname plot_loss
+#' @export
+plot_lr_find <- function(learn, skip_end = 5, ...) {
+  check_no_dots(...)
+  curve <- check_learner(learn)$lr_curve
+  if (is.null(curve)) stop_value("Call {.fn lr_find} first.")
+  kept <- nrow(curve) - check_whole(skip_end, min = 0)
+  drawn <- if (kept >= 2L) curve[seq_len(kept), ] else curve
+  graphics::plot(
+    drawn,
+    type = "l", log = "x", xlab = "Learning rate", ylab = "Loss", col = curve_colours[[1]], lwd = 2
+  )
+  rates <- attr(curve, "suggested")
+  if (length(rates) > 0L) {
+    colours <- curve_colours[1L + seq_along(rates)]
+    losses <- stats::approx(log(curve$lr), curve$loss, log(rates), rule = 2)$y
+    graphics::points(rates, losses, pch = 19, col = colours)
+    labels <- paste(names(rates), signif(rates, 2))
+    graphics::legend("bottomleft", labels, col = colours, pch = 19, bty = "n")
+  }
+  invisible(drawn)
+}
+
+# Okabe and Ito's, which people with any colour vision can tell apart.
+curve_colours <- c("#0072B2", "#D55E00", "#009E73", "#CC79A7")
