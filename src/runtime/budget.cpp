@@ -169,6 +169,9 @@ std::vector<Buffer> run_within_budget(Program& program, const Wishes& wished) {
     } catch (const std::bad_alloc&) {         // NOLINT(bugprone-empty-catch): the retry is below.
     }
     ++retries;
+    // If garbage may be to blame, the plan stays, or results would turn on when R last collected.
+    embedder().collect_garbage(true);
+    if (held_bytes(program.device) < chosen.held) continue;
     margin = std::max(margin + 1, budget - chosen.held - chosen.plan.peak() / 4 * 3);
   }
 }
