@@ -1,7 +1,7 @@
 scenes <- local_scenes(n = 15)
 
 # Runs the script, stopping it before its steps `stops` (over both phases) and starting it again.
-run_with_stops <- function(stops, ..., data = scenes, before_each = function() NULL) {
+run_with_stops <- function(stops, ...) {
   folder <- withr::local_tempdir()
   taken <- 0
   watch <- function(run) {
@@ -12,9 +12,8 @@ run_with_stops <- function(stops, ..., data = scenes, before_each = function() N
     taken <<- taken + 1
   }
   repeat {
-    ballast <- before_each() # nolint: object_usage_linter.
     result <- tryCatch(
-      suppressMessages(resumable_script(data, folder, watch, ...)),
+      suppressMessages(resumable_script(scenes, folder, watch, ...)),
       lazytorch_error_callback = function(error) {
         if (conditionMessage(error$parent) != "Stopped here.") stop(error)
       }
@@ -39,21 +38,40 @@ test_that("a run that stops at every step ends as one that never did, and repeat
   }
 })
 
-test_that("a resumed run splits its batches as before, though it has more room", {
-  large <- local_scenes(n = 10, size = c(96, 96))
-  room <- held_bytes() + 16 * 2^20
-  ballast_first <- function() {
-    is_first <- TRUE
-    function() {
-      on.exit(is_first <<- FALSE)
-      gc()
-      if (is_first) lt_rand(2^18)$eval()
-    }
+test_that("a plan's record gives the same plan again, though there is more room", {
+  withr::defer(native_release_cached_memory())
+  loss <- sum(exp(sin(random_batch(256, 4096)))$cumsum(1))
+  ballast <- lt_rand(2^16)$eval()
+  budget <- held_bytes() + 3 * 2^20
+  chunks <- function(records) {
+    native_recall_plans(records)
+    with_memory_budget(budget, memory_plan(loss))$regions$chunk
   }
-  wanted <- run_with_stops(NULL, room = room, data = large, before_each = ballast_first())
-  expect_false(identical(run_with_stops(NULL, room = room, data = large)$weights, wanted$weights))
-  found <- run_with_stops(4, room = room, data = large, before_each = ballast_first())
-  expect_identical(found, wanted)
+  wanted <- chunks(numeric())
+  records <- native_plan_records()
+  rm(ballast)
+  expect_false(identical(chunks(numeric()), wanted))
+  expect_identical(chunks(records), wanted)
+})
+
+test_that("a resumed run goes on with the plans that it had", {
+  large <- local_scenes(n = 10, size = c(64, 64))
+  room <- held_bytes() + 7 * 2^20
+  folder <- withr::local_tempdir()
+  plans <- list()
+  watch <- function(run) {
+    if (run$step < 3) {
+      return()
+    }
+    plans[[length(plans) + 1L]] <<- native_plan_records()
+    stop("Stopped here.")
+  }
+  for (i in 1:2) {
+    native_release_cached_memory()
+    expect_error(suppressMessages(resumable_script(large, folder, watch, room)), "Stopped here")
+  }
+  expect_gt(length(plans[[1]]), 0)
+  expect_identical(plans[[2]], plans[[1]])
 })
 
 test_that("a run killed at random moments resumes to the same bits", {
@@ -197,12 +215,13 @@ test_that("a full disk stops the fit, and leaves the last good checkpoint", {
   folder <- withr::local_tempdir()
   wanted <- run_with_stops(NULL)
   stop_early <- function(run) if (run$step == 2) stop("Stopped here.")
-  expect_error(resumable_script(scenes, folder, stop_early), "Stopped here")
+  expect_error(suppressMessages(resumable_script(scenes, folder, stop_early)), "Stopped here")
   path <- file.path(folder, "checkpoints", "fit-1.safetensors")
   before <- tools::md5sum(path)
   script <- withr::local_tempfile(lines = deparse(bquote({
     library(lazytorch)
     options(lazytorch.device = "cpu")
+    lt_set_num_threads(.(lt_get_num_threads()))
     tryCatch(
       suppressMessages(.(resumable_script)(.(scenes), .(folder))),
       lazytorch_error_file = function(error) cat(error$message, fill = TRUE)
@@ -213,7 +232,7 @@ test_that("a full disk stops the fit, and leaves the last good checkpoint", {
   output <- system(paste("trap '' XFSZ; ulimit -f 20; R_TESTS=", rscript, shQuote(script)), TRUE)
   expect_match(output, "`CheckpointCallback` failed in `after_batch`, at epoch 0, step 2")
   expect_identical(tools::md5sum(path), before)
-  expect_identical(suppressMessages(resumable_script(scenes, folder)), wanted[names(wanted) != "taken"])
+  expect_identical(c(suppressMessages(resumable_script(scenes, folder)), taken = 9), wanted)
 })
 
 test_that("a callback's fields come back exactly, or are refused at the start", {
