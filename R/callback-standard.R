@@ -5,7 +5,7 @@
 #' * `EarlyStoppingCallback()` ends the fit when `monitor` has not improved for `patience` epochs.
 #' * `SaveModelCallback()` writes the weights whenever `monitor` improves, and puts the best ones
 #'   back in the model when the fit ends. The file is `models/<fname>.safetensors` in `dls$path`,
-#'   and the callback's `$last_saved_path`.
+#'   and the callback's `$last_saved_path`. [import_weights()] reads it.
 #' * `CSVLogger()` writes the history to `fname` in `dls$path` after each epoch. A heading that a
 #'   spreadsheet would take for a formula gets an apostrophe in front.
 #' * `GradientClip()` scales the gradients down whenever their norm, taken together, is above
@@ -57,17 +57,17 @@ SaveModelCallback <- function(monitor = "valid_loss", comp = NULL, min_delta = 0
                               reset_on_fit = TRUE) {
   tracker <- new_tracker(monitor, comp, min_delta, reset_on_fit)
   stem <- sub("[.]safetensors$", "", check_string(fname))
-  every <- check_whole(if (is.logical(every_epoch)) +every_epoch else every_epoch, 0, Inf, "every_epoch")
+  every <- if (rlang::is_bool(every_epoch)) +every_epoch else check_whole(every_epoch, min = 0)
   if (check_flag(at_end) && every > 0L) stop_value("Give {.arg every_epoch} or {.arg at_end}.")
   if (check_flag(with_opt)) {
     stop_value("{.arg with_opt} is not supported.", i = "Use {.fn CheckpointCallback}.")
   }
   keeps_best <- every == 0L && !at_end
-  file_for <- function(run, ...) learner_file(run$learn, paste0(stem, ..., ".safetensors"), "models")
+  file_for <- function(run, ...) {
+    learner_file(run$learn, paste0(stem, ..., ".safetensors"), "models")
+  }
   write <- function(self, run, ...) {
-    path <- file_for(run, ...)
-    with_memory_budget(NULL, write_safetensors(module_tensors(run$learn$model), path))
-    self$last_saved_path <- path
+    self$last_saved_path <- export_weights(run$learn, file_for(run, ...))
   }
   own_callback(
     "SaveModelCallback",
@@ -91,8 +91,8 @@ restore_best <- function(self, learn, path, monitor) {
   if (is.null(self$best)) {
     return(warn_kind("nan", "No epoch gave a number for {monitor}, so no model was saved."))
   }
-  with_memory_budget(NULL, load_state(learn$model, read_safetensors(path), path, stop_file))
-  cli::cli_inform("Keeping the weights of epoch {self$best_epoch}: {monitor} {signif(self$best, 4)}.")
+  import_weights(learn, path)
+  cli::cli_inform("Keeping epoch {self$best_epoch}, with {monitor} {signif(self$best, 4)}.")
 }
 
 # Follows a column of the history, with the best value so far in the callback's `$best`.
@@ -166,10 +166,11 @@ logged_lines <- function(path, heading) {
 GradientClip <- function(max_norm = 1, norm_type = 2) {
   max_norm <- check_positive(max_norm)
   if (!identical(norm_type, Inf)) norm_type <- check_positive(norm_type)
-  own_callback("GradientClip", settings = c(max_norm, norm_type), before_step = function(self, run) {
+  clip <- function(self, run) {
     params <- run$learn$opt$params
     # PyTorch's margin.
     factor <- max_norm / (native_gradient_norm(params, norm_type)$item() + 1e-6)
     if (factor < 1) native_scale_gradients(params, factor)
-  })
+  }
+  own_callback("GradientClip", settings = c(max_norm, norm_type), before_step = clip)
 }

@@ -86,6 +86,7 @@ is_sound_state <- function(state) {
   is_amounts <- function(x) is.numeric(x) && !is.object(x) && isTRUE(all(x >= 0 & x <= 2^61))
   is_amount <- function(x) is_amounts(x) && length(x) == 1L
   is_count <- function(x) is_amount(x) && is.integer(x)
+  is_fields <- function(x) rlang::is_bare_list(x) && rlang::is_dictionaryish(x)
   is_log <- function(x) is_tensor(x) && identical(x$shape, state[["step"]])
   checks <- list(
     id = rlang::is_string, start = rlang::is_string, settings = is.character,
@@ -95,8 +96,8 @@ is_sound_state <- function(state) {
     key = function(x) is.null(x) || is_amount(x),
     history = function(x) is.null(x) || is.data.frame(x),
     rates = is_log, losses = is_log, smooth_losses = is_log,
-    training = function(x) rlang::is_bare_list(x) && rlang::is_bare_list(x[["optimizer"]]),
-    callbacks = function(x) is.list(x) && all(vapply(x, is.list, NA) & vapply(x, rlang::is_named2, NA))
+    training = function(x) is_fields(x) && is_fields(x[["optimizer"]]),
+    callbacks = function(x) is.list(x) && all(vapply(x, is_fields, NA))
   )
   rlang::is_bare_list(state) && all(names(checks) %in% names(state)) &&
     all(unlist(Map(function(check, x) check(x), checks, state[names(checks)])))

@@ -147,9 +147,10 @@ resume_run <- function(run, saved, path) {
   state <- saved$state
   callbacks <- other_callbacks(run)
   steps <- (NROW(state$history) - run$first_epoch) * as.double(run$n_iter) + state$iter
-  if (steps != state$step || state$iter > run$n_iter || length(state$callbacks) != length(callbacks)) {
+  if (steps != state$step || state$iter > run$n_iter || state$step > run$n_step) {
     stop_damaged(path, "its place in the run is impossible")
   }
+  if (length(state$callbacks) != length(callbacks)) stop_damaged(path, "a callback is missing")
   if (!is.null(state$key)) reopen_epoch(learn$dls$train, state$key)
   restore_training(learn, state$training, saved$tensors, path)
   Map(function(callback, fields) {

@@ -22,8 +22,10 @@ plot_loss <- function(learn, skip_start = 5, with_valid = TRUE, log = FALSE, ...
     ends <- findInterval(learn$history$epoch, steps$epoch)
     drawn <- rbind(drawn, data.frame(step = ends, loss = learn$history$valid_loss, set = "valid"))
   }
-  drawn <- drawn[is.finite(drawn$loss) & (drawn$step > skip_start | nrow(steps) < skip_start + 2), ]
-  graphics::plot(drawn[1:2], type = "n", xlab = "Step", ylab = "Loss", log = strrep("y", check_flag(log)))
+  if (nrow(steps) - skip_start < 2L) skip_start <- 0L
+  drawn <- drawn[is.finite(drawn$loss) & drawn$step > skip_start, ]
+  log_axes <- if (check_flag(log)) "y" else ""
+  graphics::plot(drawn[1:2], type = "n", xlab = "Step", ylab = "Loss", log = log_axes)
   sets <- unique(drawn$set)
   colours <- curve_colours[seq_along(sets)]
   marks <- c(NA, 19)[seq_along(sets)]

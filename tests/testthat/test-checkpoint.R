@@ -244,7 +244,8 @@ test_that("a callback's fields come back exactly, or are refused at the start", 
   write_checkpoint(path, list(), fields)
   expect_identical(unpacked(jsonlite::parse_json(safetensors_metadata(path)[["state"]])), fields)
   learn <- checkpointed_learner(withr::local_tempdir())
-  expect_error(fit(learn, 1, cbs = Callback(x = globalenv())), "can't hold", class = "lazytorch_error")
+  unsavable <- Callback(x = globalenv())
+  expect_error(fit(learn, 1, cbs = unsavable), "can't hold", class = "lazytorch_error_value")
   expect_null(learn$recorder)
 })
 

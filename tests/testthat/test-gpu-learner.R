@@ -137,3 +137,18 @@ test_that("mixed precision convolves in bfloat16, and keeps the weights and the 
   }
   expect_identical(Linear(2, 2)(diag(2))$dtype, "float32")
 })
+
+test_that("a clipped run with a Dice loss resumes on the GPU, with the CPU's results", {
+  local_gpu()
+  run <- function(device, folder, last_step = Inf) {
+    set.seed(1)
+    learn <- to_device(small_learner(folder_dls(scenes), loss_func = DiceLoss()), device)
+    learn$model$double()
+    cbs <- list(GradientClip(0.1), stop_at(last_step, "before_batch"), CheckpointCallback(folder))
+    fit_quietly(learn, 2, 0.01, cbs = cbs)
+    unlist(state_values(learn$model))
+  }
+  folder <- withr::local_tempdir()
+  expect_error(run("cuda", folder, 4), "Stopped here")
+  expect_close(run("cuda", folder), run("cpu", withr::local_tempdir()), 1e-9)
+})
