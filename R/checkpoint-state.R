@@ -56,7 +56,7 @@ restore_training <- function(learn, state, tensors, source) {
     evaluate_weights(learn$model)
     allocate_state(opt)
     Map(function(x, mode) assign("training", mode, environment(x)), modules, state$training)
-    if (!is.null(state$seed)) assign(".Random.seed", state$seed, globalenv())
+    if (!is.null(state$seed)) rlang::env_poke(globalenv(), ".Random.seed", state$seed)
   }))
 }
 

@@ -68,7 +68,7 @@ Give these as \code{cbs} to a fit or a learner.
 \item \code{EarlyStoppingCallback()} ends the fit when \code{monitor} has not improved for \code{patience} epochs.
 \item \code{SaveModelCallback()} writes the weights whenever \code{monitor} improves, and puts the best ones
 back in the model when the fit ends. The file is \verb{models/<fname>.safetensors} in \code{dls$path},
-and the callback's \verb{$last_saved_path}.
+and the callback's \verb{$last_saved_path}. \code{\link[=import_weights]{import_weights()}} reads it.
 \item \code{CSVLogger()} writes the history to \code{fname} in \code{dls$path} after each epoch. A heading that a
 spreadsheet would take for a formula gets an apostrophe in front.
 \item \code{GradientClip()} scales the gradients down whenever their norm, taken together, is above

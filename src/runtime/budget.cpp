@@ -106,7 +106,7 @@ BudgetedPlan plan_for(Program& program, const Wishes& wished, std::int64_t budge
     keep(program, wished.steps, true);
   }
   std::optional<CachedPlan> cached = margin == 0 ? find_plan(key) : std::nullopt;
-  if (fits_whole() && !(cached && cached->margin > 0)) return {std::move(whole), budget, held};
+  if (fits_whole() && (!cached || cached->margin == 0)) return {std::move(whole), budget, held};
   const auto suits_after_collecting = [&](bool all) {
     embedder().collect_garbage(all);
     held = held_bytes(program.device);

@@ -39,10 +39,10 @@ std::int64_t digest_of(const PlanKey& key) {
 PlanKey key_of(const Program& program, std::int64_t budget) {
   PlanKey key = {budget, static_cast<std::int64_t>(program.device)};
   for (const Step& step : program.steps) {
-    key.insert(key.end(), {step.given() ? 0 : digest_of(step.node->op->name),
-                           step.node->spec.bytes(), step.node->spec.ragged() ? 1 : 0,
-                           step.wished ? 2 : int{step.kept}, std::ssize(step.inputs),
-                           step.cut ? step.cut->samples : 0});
+    key.insert(key.end(),
+               {step.given() ? 0 : digest_of(step.node->op->name), step.node->spec.bytes(),
+                step.node->spec.ragged() ? 1 : 0, step.wished ? 2 : int{step.kept},
+                std::ssize(step.inputs), step.cut ? step.cut->samples : 0});
     key.insert(key.end(), step.inputs.begin(), step.inputs.end());
     if (!step.cut) continue;
     key.push_back(step.cut->split.output);

@@ -22,5 +22,6 @@ fixed_dls <- function(reference, batches = 1) {
 
 # Stands for whatever ends a run early, after a step or at another event.
 stop_at <- function(step, event = "after_batch") {
-  Callback(!!event := function(self, run) if (run$step == step) stop("Stopped here."))
+  handler <- function(self, run) if (run$step == step) stop("Stopped here.")
+  Callback(!!!stats::setNames(list(handler), event))
 }
