@@ -17,9 +17,9 @@ run_settings <- function(run) {
     )),
     `choice of frozen layers` = digest(vapply(tensors, native_requires_grad, NA)),
     precision = if (learn$bf16) "mixed" else "full",
-    `split of the images` = digest(lapply(list(learn$dls$train, learn$dls$valid), item_names)),
+    `split of the images` = digest(lapply(plans, item_names)),
     `batch size` = digest(c(plans[[1]]$bs, run$n_iter)),
-    `preparation of the data` = digest(plans[[1]][c("labels", "transforms", "shuffle")]),
+    `preparation of the data` = digest(preparation(plans[[1]])),
     `number of epochs` = digest(c(run$first_epoch, run$n_epoch)),
     `learning rate or schedule` = digest(lapply(0:63 / 64, run$schedule)),
     `weight decay` = digest(run$wd),
@@ -35,9 +35,15 @@ other_callbacks <- function(run) {
 }
 
 # Without their folders, which differ from one of a cluster's jobs to the next.
-item_names <- function(loader) {
-  images <- attr(loader, "feed")$plan$images
-  if (is.character(images)) basename(images) else length(images)
+item_names <- function(plan) {
+  images <- plan$images
+  c(basename(as.character(if (is.list(images)) names(images) else images)), plan$targets)
+}
+
+# All of a plan but what is compared apart, and what changes no batch.
+preparation <- function(plan) {
+  apart <- c("images", "masks", "targets", "bs", "batches", "num_workers", "device")
+  plan[setdiff(names(plan), apart)]
 }
 
 loss_settings <- function(f) {

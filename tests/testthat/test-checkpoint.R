@@ -94,8 +94,11 @@ test_that("a run killed at random moments resumes to the same bits", {
     process
   }
   finish <- function(process) process$wait()$get_result()
-  process <- start_training(withr::local_tempdir())
+  folder <- withr::local_tempdir()
+  process <- start_training(folder)
   seconds <- system.time(wanted <- finish(process))[["elapsed"]]
+  last <- read_checkpoint(file.path(folder, "checkpoints", "fit-2.safetensors"))
+  expect_gt(length(last$state$plans), 0)
 
   withr::local_seed(1)
   places <- character()
