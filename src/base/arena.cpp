@@ -3,8 +3,11 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <iterator>
 #include <memory>
+
+#include "base/sanitizer.h"
 
 namespace lt {
 namespace {
@@ -48,6 +51,8 @@ void Arena::remove_free(char* block, std::size_t bytes) {
 }
 
 char* Arena::take(std::size_t bytes) {
+  // Blocks that touch, or that are reused at once, would hide errors from AddressSanitizer.
+  if constexpr (sanitizer::kOn) return static_cast<char*>(std::aligned_alloc(64, bytes));
   if (free_by_size_.lower_bound({bytes, nullptr}) == free_by_size_.end() && !grow(bytes)) {
     return nullptr;
   }
@@ -65,6 +70,7 @@ char* Arena::take(std::size_t bytes) {
 }
 
 void Arena::give_back(char* block, std::size_t bytes) {
+  if constexpr (sanitizer::kOn) return std::free(block);
   if (const auto next = free_by_address_.find(block + bytes); next != free_by_address_.end()) {
     bytes += next->second;
     remove_free(next->first, next->second);

@@ -14,6 +14,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/gpu.h"
+#include "base/sanitizer.h"
 
 namespace lt {
 namespace {
@@ -60,14 +61,18 @@ void trim_to_limit(Heap& h) { h.arena.trim(h.limit - std::min(h.small + h.raster
 
 std::size_t block_size(std::size_t bytes) { return (bytes + 2 * kHeader - 1) / kHeader * kHeader; }
 
-void* data_in(char* block, std::size_t size) {
+void* data_in(char* block, std::size_t size, std::size_t bytes) {
   std::memcpy(block, &size, sizeof size);
+  sanitizer::scribble(block + kHeader, bytes);
+  sanitizer::forbid(block, kHeader);
+  sanitizer::forbid(block + kHeader + bytes, size - kHeader - bytes);
   return block + kHeader;
 }
 
 std::pair<char*, std::size_t> block_of(void* data) {
   char* block = static_cast<char*>(data) - kHeader;
   std::size_t size = 0;
+  sanitizer::allow(block, kHeader);
   std::memcpy(&size, block, sizeof size);
   return {block, size};
 }
@@ -90,7 +95,7 @@ void* allocate(std::size_t bytes, bool limited) {
   h.stats.peak = std::max(h.stats.peak, h.stats.current);
   if (size < kLarge) h.small += size;
   trim_to_limit(h);
-  return data_in(block, size);
+  return data_in(block, size, bytes);
 }
 
 std::size_t set_limit(Device device, std::size_t bytes) {
@@ -135,7 +140,7 @@ void* allocate_raster(std::size_t bytes) {
          static_cast<double>(bytes) / 0x1p20);
   }
   h.raster_bytes += size;
-  return data_in(block, size);
+  return data_in(block, size, bytes);
 }
 
 void free_raster(void* data) {

@@ -26,7 +26,7 @@ struct Frame {
 class Frames {
  public:
   explicit Frames(const ImageFile& file) : file_(file) {
-    std::rewind(file.stream());
+    if (std::fseek(file.stream(), 0, SEEK_SET) != 0) file.refuse("it can't be read");
     int error = 0;
     gif_.reset(DGifOpen(file.stream(), on_read, &error));
     if (!gif_) refuse(error);

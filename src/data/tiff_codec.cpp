@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "data/deflate_check.h"
 #include "data/tiff_page.h"
 
 namespace lt::data {
@@ -134,12 +135,33 @@ class BlockReader {
     for (int y = block.rows.first; y < block.rows.end; ++y) place(block, y);
   }
 
+  [[nodiscard]] Deflated stream_of(const Block& block) const {
+    return {page_.file, TIFFGetStrileOffset(tiff_, block.index),
+            TIFFGetStrileByteCount(tiff_, block.index)};
+  }
+
+  std::uint64_t checked_length(const Block& block) {
+    if (page_.tiff.field<std::uint16_t>(TIFFTAG_FILLORDER) == FILLORDER_LSB2MSB) return UINT64_MAX;
+    return stream_of(block).checked_length(2 * row_bytes_ * page_.block.height);
+  }
+
+  void use_zlib() {
+    page_.check(TIFFSetField(tiff_, TIFFTAG_DEFLATE_SUBCODEC, DEFLATE_SUBCODEC_ZLIB) != 0);
+  }
+
   void read_whole(const Block& block, std::uint8_t* buffer) {
     const int rows = page_.tiled ? page_.block.height
                                  : std::min(page_.block.height, page_.stored.height - block.top);
     const auto bytes = static_cast<tmsize_t>(rows * row_bytes_);
     const auto decode = page_.tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
     page_.check(decode(tiff_, block.index, buffer, bytes) == bytes);
+    // A predictor or a swap of bytes defeats the quick check.
+    if (page_.deflated && !stream_of(block).is_of({buffer, rows * row_bytes_}) &&
+        checked_length(block) > rows * row_bytes_) {
+      // Some writers pad the last strip. With libdeflate, libtiff then leaves out its last bytes.
+      use_zlib();
+      page_.check(decode(tiff_, block.index, buffer, bytes) == bytes);
+    }
     for (int y = block.rows.first; y < block.rows.end; ++y) {
       take(block, y, buffer + (y - block.top) * row_bytes_);
     }
@@ -161,6 +183,8 @@ class BlockReader {
       }
       if (y >= block.rows.first) take(block, y, row);
     }
+    const int end = std::min(block.top + page_.block.height, page_.stored.height);
+    if (page_.deflated && block.rows.end == end) checked_length(block);
   }
 
   void render() {
@@ -170,12 +194,14 @@ class BlockReader {
       page_.file.refuse(fmt::format("its kind of TIFF colour is not read ({})", why.data()));
     }
     const std::unique_ptr<TIFFRGBAImage, void (*)(TIFFRGBAImage*)> end(&image, TIFFRGBAImageEnd);
+    if (page_.deflated) use_zlib();
     image.req_orientation = image.orientation;
     const Buffer buffer = buffer_of(row_bytes_ * page_.block.height);
     auto* pixels = reinterpret_cast<std::uint32_t*>(buffer.get());
     each_block([&](const Block& block) {
       const int height = std::min(page_.block.height, page_.stored.height - block.top);
       const std::size_t width = std::min(page_.block.width, page_.stored.width - block.left);
+      if (page_.deflated && !is_sparse(block)) checked_length(block);
       image.row_offset = block.top;
       image.col_offset = block.left;
       page_.check(TIFFRGBAImageGet(&image, pixels, width, height) != 0);

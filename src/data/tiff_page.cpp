@@ -141,6 +141,7 @@ void TiffPage::describe_samples() {
                     codec != nullptr ? codec->name : fmt::format("number {}", compression)));
   }
   compressed = compression != COMPRESSION_NONE;
+  deflated = compression == COMPRESSION_ADOBE_DEFLATE || compression == COMPRESSION_DEFLATE;
   layout.lossy = compression == COMPRESSION_JPEG || compression == COMPRESSION_OJPEG ||
                  compression == COMPRESSION_WEBP;
 
@@ -153,6 +154,7 @@ void TiffPage::describe_samples() {
   }
   samples.bits = tiff.field<std::uint16_t>(TIFFTAG_BITSPERSAMPLE, 1);
   samples.format = tiff.field<std::uint16_t>(TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
+  samples.swapped = TIFFIsByteSwapped(tiff.get()) != 0;
   if (samples.format == SAMPLEFORMAT_VOID) samples.format = SAMPLEFORMAT_UINT;
   if (samples.format > SAMPLEFORMAT_IEEEFP) {
     file.refuse("its samples are complex numbers. Save their parts or their modulus as bands");

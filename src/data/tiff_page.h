@@ -26,6 +26,7 @@ class TiffPage {
   int orientation = ORIENTATION_TOPLEFT;
   TiffSamples samples;
   bool compressed = false;
+  bool deflated = false;
   bool tiled = false;
   Size block;  // of a tile or a strip
   int planes = 1;

@@ -1,7 +1,6 @@
 #include "data/tiff_samples.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -30,7 +29,7 @@ float narrowed(double value) {
 }
 
 float from_half(std::uint16_t half) {
-  const int exponent = half >> 10U & 31U;
+  const auto exponent = static_cast<int>(half >> 10U & 31U);
   const auto fraction = static_cast<float>(half & 1023U);
   float value =
       exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
@@ -38,13 +37,14 @@ float from_half(std::uint16_t half) {
   return half >> 15U != 0 ? -value : value;
 }
 
-// libtiff puts 24-bit samples in this machine's order. Other odd widths are a stream of bits, from
-// the highest of each byte.
-std::int64_t packed(const std::uint8_t* row, std::size_t index, std::size_t bits, bool is_signed) {
+// Odd widths are a stream of bits, from the highest of each byte. GDAL and tifffile take 24 bits
+// for one of them, so libtiff's swap of those is undone.
+std::int64_t packed(const std::uint8_t* row, std::size_t index, const TiffSamples& samples) {
+  const std::size_t bits = samples.bits;
+  const bool is_signed = samples.format == SAMPLEFORMAT_INT;
   const std::size_t start = index * bits;
   const std::size_t bytes = (start % 8 + bits + 7) / 8;
-  const std::uint64_t window =
-      number_in({row + start / 8, bytes}, bits != 24 || std::endian::native == std::endian::big);
+  const std::uint64_t window = number_in({row + start / 8, bytes}, bits != 24 || !samples.swapped);
   const std::uint64_t leftmost = window << (64 - 8 * bytes + start % 8);
   return is_signed ? static_cast<std::int64_t>(leftmost) >> (64 - bits)
                    : static_cast<std::int64_t>(leftmost >> (64 - bits));
@@ -89,7 +89,6 @@ std::optional<double> TiffSamples::converted_no_data() const {
 
 bool TiffSamples::convert(const std::uint8_t* row, std::size_t first, std::size_t count,
                           void* to) const {
-  const bool is_signed = format == SAMPLEFORMAT_INT;
   return with_sample_type(*type(), [&]<typename T>(T) {
     T* out = static_cast<T*>(to);
     if (bits == 8 * sizeof(T)) {
@@ -98,8 +97,9 @@ bool TiffSamples::convert(const std::uint8_t* row, std::size_t first, std::size_
     }
     if constexpr (std::is_same_v<T, std::int32_t>) {
       if (bits == 64) {
-        return is_signed ? narrow_integers<std::int64_t>(row, first, count, no_data, out)
-                         : narrow_integers<std::uint64_t>(row, first, count, no_data, out);
+        return format == SAMPLEFORMAT_INT
+                   ? narrow_integers<std::int64_t>(row, first, count, no_data, out)
+                   : narrow_integers<std::uint64_t>(row, first, count, no_data, out);
       }
     }
     for (std::size_t i = 0; i < count; ++i) {
@@ -107,7 +107,7 @@ bool TiffSamples::convert(const std::uint8_t* row, std::size_t first, std::size_
         out[i] = bits == 16 ? from_half(load<std::uint16_t>(row, first + i))
                             : narrowed(load<double>(row, first + i));
       } else {
-        out[i] = static_cast<T>(packed(row, first + i, bits, is_signed));
+        out[i] = static_cast<T>(packed(row, first + i, *this));
       }
     }
     return true;

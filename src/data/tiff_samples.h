@@ -14,6 +14,7 @@ namespace lt::data {
 struct TiffSamples {
   int bits = 8;
   int format = SAMPLEFORMAT_UINT;
+  bool swapped = false;           // whether the file's byte order is not this machine's
   std::optional<double> no_data;  // as stored
 
   // None if such samples are not read. 64-bit integers become int32, and all floats float32.

@@ -21,6 +21,7 @@ install_into() (
   share_compiler_cache "$workspace"
   export LIBTORCH=$libtorch R_MAKEVARS_USER=$stage/tools/development.mk
   [[ -e src/Makevars ]] || ./configure || exit
+  R_MAKEVARS_USER=${makevars:-$R_MAKEVARS_USER}
   # R's just-in-time compiler stands in for byte-compiling, the slowest step of an R-only change.
   MAKEFLAGS="${MAKEFLAGS:--j$(nproc)} --silent --keep-going" R CMD INSTALL --library="$1" \
     --no-configure --no-byte-compile --no-staged-install --no-test-load .
@@ -54,7 +55,7 @@ build() {
   [[ -z $changes ]] || rm -f "$workspace/current"
   # make cannot see that a source was deleted.
   if grep -q 'src/' <<<"$changes"; then rm -f "$stage/src/lazytorch.so"; fi
-  if grep -qE 'configure|Makevars\.in|development\.mk' <<<"$changes"; then
+  if grep -qE 'configure|Makevars\.in|\.mk$' <<<"$changes"; then
     rm -f "$stage/src/Makevars"
   fi
   [[ -e $workspace/current ]] || rebuild

@@ -1,0 +1,3 @@
+#include <zlib.h>
+
+extern "C" void probe() { zlibVersion(); }
