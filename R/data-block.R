@@ -1,41 +1,74 @@
 #' Say what the inputs and targets are
 #'
-#' The `blocks` of a [DataBlock()]: images go in, and masks are predicted. See [read_image()] for
-#' the files that each accepts.
+#' The `blocks` of a [DataBlock()]: images go in, and masks or categories are predicted. See
+#' [read_image()] for the files that are read, and for what masks may hold.
 #'
-#' @param codes A character vector of class names: that of the mask value 0, of 1, and so on. Any
-#'   other value in a mask is an error. With `NULL`, values are not checked.
-#' @param void Whole numbers: mask values outside the codes, such as 255, that mark pixels to leave
-#'   out of losses and metrics. A code called Void needs no mention here.
+#' @section No-data pixels:
+#' A sample is missing if it is `NA`, `NaN` or infinite, or if it is the no-data value. Where that
+#' is 0, or the file holds unsigned integers of up to 16 bits, it counts only if all of the pixel's
+#' channels hold it. Missing samples are left out of statistics and resampling, and the model gets
+#' the channel's mean in their place. A pixel with every channel missing is void in training and
+#' `NA` in predictions.
+#'
+#' @param codes A character vector of class names: that of id 0, of 1, and so on. A mask value that
+#'   is no class's is an error. With `NULL`, the names come from `values` or `colors`; failing
+#'   those, values are not checked.
+#' @param void Whole numbers: mask values that are no class's, such as 255 or -1, and mark pixels to
+#'   leave out of losses and metrics. A code called Void needs no mention here.
+#' @param values Whole numbers: what the masks hold for each code, if not 0, 1, and so on. They may
+#'   be named by class. Or a string: a file with a table of names and values.
+#' @param colors The colour that the masks have for each code: a character vector such as
+#'   `c(Water = "#0000FF", Land = "green")`, a matrix or data frame of red, green and blue from 0 to
+#'   255 with or without a column of names, or a string: a file with such a table.
+#' @param channels A whole number, or `NULL` for as many as the images have. With 3, grey is
+#'   repeated, as it is by default among colour images. With 1, colour is turned grey. With one more
+#'   than the colours, alpha is kept.
+#' @param no_data A number: the stored value that marks pixels with no data. With `NULL`, a GeoTIFF
+#'   file's own is used.
+#' @param vocab A character vector of class names, or `NULL` for the labels found, sorted.
+#' @inheritParams read_image
 #' @returns A block, for use within `c()` or `list()`.
 #' @examples
 #' c(ImageBlock(), MaskBlock(c("Background", "Cell"), void = 255))
+#' MaskBlock(values = c(Pet = 1, Background = 2), void = 3)
+#' c(ImageBlock(channels = 1), CategoryBlock())
 #' @export
-MaskBlock <- function(codes = NULL, void = NULL) {
-  labels <- mask_labels(codes, void)
-  new_step("lazytorch_block", "mask", codes = labels$codes, void = labels$void)
+MaskBlock <- function(codes = NULL, void = NULL, values = NULL, colors = NULL, pages = NULL) {
+  new_step("lazytorch_block", "mask", !!!mask_labels(codes, void, values, colors, pages))
 }
 
 #' @rdname MaskBlock
 #' @export
-ImageBlock <- function() new_step("lazytorch_block", "image")
+ImageBlock <- function(channels = NULL, pages = NULL, no_data = NULL) {
+  new_step("lazytorch_block", "image", !!!image_settings(channels, pages, no_data))
+}
 
-#' Describe a segmentation data set
+#' @rdname MaskBlock
+#' @export
+CategoryBlock <- function(vocab = NULL) {
+  if (is.numeric(vocab)) vocab <- as.character(vocab)
+  new_step("lazytorch_block", "category", vocab = if (!is.null(vocab)) check_codes(vocab))
+}
+
+#' Describe a data set
 #'
-#' A recipe for finding images and masks, splitting them and transforming them. Nothing is read
+#' A recipe for finding images and their targets, splitting them and transforming them. Nothing is read
 #' until it is given to [dataloaders()].
 #'
-#' @param blocks `c(ImageBlock(), MaskBlock(codes))`.
+#' @param blocks `c(ImageBlock(), MaskBlock(codes))`, or `c(ImageBlock(), CategoryBlock())`.
 #' @param get_items A function from the `source` of [dataloaders()] to the items, such as
 #'   [get_image_files()]. With `NULL`, the source is the items: a vector, a list or a data frame.
 #' @param splitter A function from the items to a list of two vectors: the positions, counted from
 #'   1, for training and for validation. The default is [RandomSplitter()].
-#' @param get_y A function from one item to the path of its mask. An item that is a path is a string
-#'   that also has `$stem`, `$suffix`, `$name` and `$parent`. A data frame's items are its rows.
-#' @param get_x A function from one item to the path of its image, or `NULL` if the item is that.
-#' @param item_tfms,batch_tfms A transform, or any nesting of lists of them. Wherever they are
-#'   given, [Resize()] comes first, then [aug_transforms()], then [Normalize_from_stats()], and
-#'   each may be given once.
+#' @param get_x A function from one item to its image: a path, or an array of height x width x
+#'   channels. An item that is a path is a string that also has `$stem`, `$suffix`, `$name` and
+#'   `$parent`, and a data frame's items are its rows. `NULL` takes the item itself, or a data
+#'   frame's column `image`, or else its first.
+#' @param get_y Likewise, a function from one item to its mask or its label. `NULL` takes a data
+#'   frame's column `mask` or `label`, or else its second.
+#' @param item_tfms,batch_tfms A transform, or any nesting of lists of them. Each may be given once,
+#'   and wherever they are given, the order is [Resize()], [RandomCrop()], augmentation
+#'   ([aug_transforms()], [Dihedral()], [Saturation()]), and [Normalize()].
 #' @param ... Must be empty.
 #' @returns An object of class `DataBlock`.
 #' @examples
@@ -52,15 +85,15 @@ ImageBlock <- function() new_step("lazytorch_block", "image")
 DataBlock <- function(blocks = NULL, get_items = NULL, splitter = NULL, get_y = NULL, get_x = NULL,
                       item_tfms = NULL, batch_tfms = NULL, ...) {
   check_no_dots(...)
-  wanted <- "`c(ImageBlock(), MaskBlock(codes))`"
+  wanted <- "`ImageBlock()` and a target's block, as in `c(ImageBlock(), MaskBlock(codes))`"
   blocks <- flatten_steps(blocks, "lazytorch_block", wanted, "blocks")
-  if (!identical(names(blocks), c("image", "mask"))) stop_value("`blocks` must be {wanted}.")
+  if (!identical(names(blocks) == "image", c(TRUE, FALSE))) stop_value("`blocks` must be {wanted}.")
   block <- list(
-    labels = mask_labels(blocks$mask$codes, blocks$mask$void),
+    blocks = blocks,
     get_items = if (is.null(get_items)) identity else check_function(get_items),
     splitter = if (is.null(splitter)) RandomSplitter() else check_function(splitter),
-    get_y = check_function(get_y),
-    get_x = if (is.null(get_x)) identity else check_function(get_x),
+    get_x = if (!is.null(get_x)) check_function(get_x),
+    get_y = if (!is.null(get_y)) check_function(get_y),
     transforms = collect_transforms(item_tfms, batch_tfms)
   )
   structure(block, class = "DataBlock")
@@ -68,79 +101,22 @@ DataBlock <- function(blocks = NULL, get_items = NULL, splitter = NULL, get_y = 
 
 #' @export
 print.DataBlock <- function(x, ...) {
-  writeLines(c("<DataBlock> of images and masks", format_recipe(x$labels, x$transforms)))
+  task <- tasks[[names(x$blocks)[[2]]]]
+  writeLines(c(
+    paste("<DataBlock> of images and", task$plural),
+    format_recipe(task$labels(x$blocks[[2]]), x$transforms)
+  ))
   invisible(x)
 }
 
 format_recipe <- function(labels, transforms) {
   codes <- labels$codes
+  stored <- c(labels$values, labels$colors)
   lines <- c(
     if (!is.null(codes)) sprintf("%d codes: %s", length(codes), toString(codes, width = 200L)),
+    if (!is.null(stored)) paste("In the masks:", toString(stored, width = 200L)),
     if (!is.null(labels$void)) paste("Void ids:", toString(labels$void)),
     vapply(transforms, format, character(1))
   )
   strwrap(lines, indent = 2L, exdent = 4L)
-}
-
-find_items <- function(block, source) {
-  items <- block$get_items(source)
-  if (is.factor(items)) items <- as.character(items)
-  if (!is.null(items) && !is.atomic(items) && !is.list(items)) {
-    stop_value("The items must be a vector, a list or a data frame, not {describe(items)}.")
-  }
-  if (NROW(items) == 0L) {
-    stop_file("There are no images in {quote_or(source, '`source`')}.")
-  }
-  if (rlang::is_string(items) && dir.exists(items)) {
-    stop_value("'{items}' is a folder.", i = "Give `get_items = get_image_files` to `DataBlock()`.")
-  }
-  if (is.list(items) && !is.object(items) && all(vapply(items, rlang::is_string, logical(1)))) {
-    items <- unlist(items)
-  }
-  if (is.character(items) && is.null(dim(items))) as_path(items) else items
-}
-
-quote_or <- function(x, otherwise) if (rlang::is_string(x)) paste0("'", x, "'") else otherwise
-
-item_label <- function(item, i) quote_or(item, paste("item", i))
-
-# The file that `getter` gives for each item. All must exist, so that none fails an hour in.
-item_files <- function(items, getter, arg, role) {
-  files <- character(NROW(items))
-  for (i in seq_along(files)) {
-    item <- if (is.null(dim(items))) items[[i]] else items[i, , drop = FALSE]
-    file <- withCallingHandlers(
-      getter(item),
-      error = function(e) stop_value("`{arg}` failed for {item_label(item, i)}.", parent = e)
-    )
-    if (is.factor(file)) file <- as.character(file)
-    if (!rlang::is_string(file)) {
-      stop_value("`{arg}` gave {describe(file)} for {item_label(item, i)}, not one file path.")
-    }
-    files[[i]] <- file
-  }
-  files <- absolute_path(files)
-  absent <- files[!file.exists(files)]
-  if (length(absent) > 0L) {
-    stop_file(
-      "Can't find {length(absent)} of the {length(files)} {role} files: {list_some(absent)}.",
-      i = if (role == "mask") "`get_y` must turn an image's path into that of its mask."
-    )
-  }
-  files
-}
-
-split_items <- function(items, splitter) {
-  n <- NROW(items)
-  parts <- splitter(items)
-  is_positions <- function(part) is_whole(part) && all(part >= 1 & part <= n)
-  if (!is.list(parts) || length(parts) != 2L || !all(vapply(parts, is_positions, logical(1)))) {
-    stop_value(
-      "`splitter` must return a list of two vectors of positions from 1 to {n}.",
-      i = "To use one of the package's, call it: `splitter = RandomSplitter()`."
-    )
-  }
-  if (setequal(names(parts), c("train", "valid"))) parts <- parts[c("train", "valid")]
-  if (length(parts[[1]]) == 0L) stop_value("`splitter` left none of the {n} items for training.")
-  list(train = parts[[1]], valid = parts[[2]])
 }

@@ -1,12 +1,13 @@
 #' Read class codes from a text file
 #'
 #' Reads one class name a line. The first line names the mask value 0, the second 1, and so on, so
-#' the file must have no header.
+#' the file must have no header. A table of names with their ids, which count from 0, or with their
+#' colours may have one, and its columns may be parted by commas, semicolons or tabs.
 #'
 #' Files saved on Windows or by a spreadsheet read the same: byte order marks, UTF-16,
-#' Windows-1252, any line ending, quotes, stray spaces and blank lines at the end are all dealt
-#' with. A blank line before a name, a repeated name and a table of several columns are errors,
-#' because the ids would be a guess.
+#' Windows-1252, any line ending, quotes, stray spaces and blank lines are all dealt with. A
+#' repeated name, and a table that does not show which column is which, are errors, because the ids
+#' would be a guess.
 #'
 #' @param path A string: the file.
 #' @returns A character vector.
@@ -17,18 +18,37 @@
 #' @export
 read_codes <- function(path) {
   file <- check_file(path)
-  entries <- read_entries(file)
   refuse <- function(problem, advice) stop_file("'{file}' {problem}.", i = "{advice}")
-  filled <- entries[nzchar(entries)]
-  for (separator in c("\t", ";", ",")) {
-    if (length(filled) > 0L && all(grepl(separator, filled, fixed = TRUE))) {
-      refuse(
-        paste("has several columns, as in", encodeString(filled[[1]], quote = '"')),
-        "Keep one class name a line, or read the table yourself and pass its column of names."
-      )
-    }
+  entries <- read_entries(file)
+  entries <- entries[nzchar(entries)]
+  classes <- if (length(entries) > 0L) read_class_table(file, c("\t", ";", ","))
+  if (isTRUE(classes$columns > 1L)) {
+    return(tidy_codes(table_codes(classes, entries, refuse), "row", refuse))
   }
-  tidy_codes(entries, "line", refuse)
+  if (grepl("^(class|label|code)?[ _]?(names?|codes?|classes|class|labels)$", tolower(entries[1]))) {
+    refuse(
+      paste("begins with", encodeString(entries[[1]], quote = '"'), "which looks like a header"),
+      "The first line names the mask value 0, so remove a header or rename that class."
+    )
+  }
+  tidy_codes(entries, "name", refuse)
+}
+
+table_codes <- function(classes, lines, refuse) {
+  if (is.null(classes$codes) || is.null(classes$values %||% classes$colors)) {
+    refuse(
+      paste("has several columns, as in", encodeString(lines[[1]], quote = '"')),
+      "Keep one class name a line, or a name and its id."
+    )
+  }
+  ids <- classes$values
+  if (is.null(classes$colors) && !identical(ids, seq_along(ids) - 1L)) {
+    refuse(
+      paste0("has the ids ", toString(ids, width = 60L), ", which do not count from 0"),
+      "Give the file to `MaskBlock()` or `read_mask()` as `values =`, in place of the codes."
+    )
+  }
+  classes$codes
 }
 
 check_codes <- function(codes, arg = rlang::caller_arg(codes)) {

@@ -1,4 +1,4 @@
-# A plan is plain data: files, labels, transforms and batch size. An epoch is a plan and a random
+# A plan is plain data: sources, labels, transforms and batch size. An epoch is a plan and a random
 # key, which between them decide every batch. Its native half is only a cache, opened when needed,
 # so an epoch survives saveRDS() and fork.
 
@@ -6,7 +6,8 @@ prefetched_batches <- 2L
 
 is_random <- function(plan) {
   draws_crops <- !is.null(plan$transforms$resize) && plan$transforms$resize$method != "squish"
-  plan$training && (plan$shuffle || draws_crops || !is.null(plan$transforms$augment))
+  draws <- draws_crops || !all(names(plan$transforms) %in% c("resize", "normalize"))
+  plan$training && (plan$shuffle || draws)
 }
 
 new_epoch <- function(plan) {
@@ -26,7 +27,7 @@ take_batch <- function(epoch, i, ahead = prefetched_batches) {
   threads <- if (is.null(plan$num_workers)) 0L else max(plan$num_workers, 1L)
   batch <- native_take_batch(epoch$native, i - 1L, ahead, threads)
   if (i == plan$batches) native_close_epoch(epoch$native)
-  list(x = TensorImage(batch[[1]]), y = TensorMask(batch[[2]], plan$labels$codes, plan$labels$void))
+  list(x = TensorImage(batch$images), y = tasks[[plan$task]]$target(batch, plan))
 }
 
 # A feed remembers the epoch that `loader[[i]]` is in.
@@ -64,9 +65,9 @@ new_loader <- function(feed) {
 loader_field <- function(loader, name) {
   plan <- attr(loader, "feed")$plan
   switch(check_choice(name, c("items", "masks", "n", "bs", "vocab"), "A field of a loader"),
-    items = as_path(plan$images),
-    masks = as_path(plan$masks),
-    n = length(plan$images),
+    items = as_path(rep(source_names(plan$images), each = plan$copies)),
+    masks = as_path(rep(source_names(plan$masks), each = plan$copies)),
+    n = length(plan$images) * plan$copies,
     bs = plan$bs,
     vocab = plan$labels$codes
   )

@@ -1,5 +1,5 @@
-# Lists of names (class codes, validation files) come from editors and spreadsheets on every
-# system. This is the one place that turns them into clean UTF-8.
+# Lists and tables (class codes, validation files, labels) come from editors and spreadsheets on
+# every system. This is the one place that turns them into clean UTF-8.
 
 max_list_bytes <- 2^28
 
@@ -11,7 +11,9 @@ check_file <- function(path, arg = rlang::caller_arg(path)) {
 }
 
 # One clean entry for each line of the file; a blank line gives "".
-read_entries <- function(file) {
+read_entries <- function(file) clean_entries(read_text_lines(file))
+
+read_text_lines <- function(file) {
   size <- file.size(file)
   if (size > max_list_bytes) stop_file("'{file}' is over 256 MiB, too large for a list of names.")
   if (size == 0) {
@@ -19,7 +21,9 @@ read_entries <- function(file) {
   }
   if (file.access(file, 4L) != 0L) stop_file("There is no permission to read '{file}'.")
   text <- decode_text(readBin(file, "raw", size), file)
-  clean_entries(strsplit(gsub("\r\n?", "\n", text, perl = TRUE), "\n", fixed = TRUE)[[1]])
+  # Byte order marks, zero-width spaces and the end-of-file mark of DOS are all invisible.
+  text <- gsub("[\ufeff\u200b\u001a]", "", text, perl = TRUE)
+  strsplit(gsub("\r\n?", "\n", text, perl = TRUE), "\n", fixed = TRUE)[[1]]
 }
 
 decode_text <- function(bytes, file) {
@@ -47,8 +51,8 @@ clean_entries <- function(x) {
   if (length(x) == 0L) {
     return(character())
   }
-  # Byte order marks, zero-width spaces and the end-of-file mark of DOS are all invisible.
-  x <- gsub("[\ufeff\u200b\u001a]", "", as_utf8(x), perl = TRUE)
+  # readLines() leaves a byte order mark in.
+  x <- gsub("\ufeff", "", as_utf8(x), fixed = TRUE)
   # Spreadsheets write a separator for each empty column.
   x <- gsub("^[\\s\u00a0,;]+|[\\s\u00a0,;]+$", "", x, perl = TRUE)
   quoted <- grepl('^"([^"]|"")*"$', x)

@@ -6,15 +6,17 @@
 #'
 #' @section Looping:
 #' `dls$train` and `dls$valid` act as lists of batches, so `length()`, `lapply()` and `for` work.
-#' A batch is a list of `x`, a [TensorImage()] of batch x 3 x height x width, and `y`, a
-#' [TensorMask()] of batch x height x width.
+#' A batch is a list of `x`, a [TensorImage()] of batch x channels x height x width, and `y`, a
+#' [TensorMask()] of batch x height x width, or of one id an image for categories.
 #'
 #' Each `for (b in dls$train)` is a new epoch, with a new order and new augmentation. With
 #' `dls$train[[i]]`, asking for batch 1 begins one. A bad file is an error for its batch alone.
 #' `dls$train$items` and `dls$train$masks` are the files, and `dls$train$n` is their number.
 #'
 #' @param dblock A [DataBlock()].
-#' @param source What the block's `get_items` takes, usually a string: the folder of images.
+#' @param source What the block's `get_items` takes, usually a string: the folder of images. Or the
+#'   items themselves, such as a data frame. An item whose image or target is `NA` is left out, with
+#'   a warning.
 #' @param bs A whole number: the batch size.
 #' @param path A string, kept as `dls$path`: the project's folder.
 #' @param shuffle `TRUE` or `FALSE`: whether each training epoch has a new order.
@@ -24,10 +26,12 @@
 #'   thread loads each batch when it is asked for, and none ahead.
 #' @param val_bs A whole number: the batch size of validation, or `NULL` for `bs`.
 #' @param device `"cpu"` or `"cuda"`: where the batches go. `NULL` is [default_device()].
-#' @param ... Must be empty, but `SegmentationDataLoaders_from_label_func()` passes it on to
-#'   `dataloaders()`.
+#' @param ... Must be empty.
 #' @returns An object of class `DataLoaders`, with `$train`, `$valid`, `$bs`, `$path`, `$device`,
-#'   `$vocab` (the codes) and `$void`. The last two can be assigned to.
+#'   `$channels`, `$task` (`"mask"` or `"category"`), `$vocab` (the codes) and `$void`. The last two
+#'   can be assigned to.
+#' @seealso [SegmentationDataLoaders_from_folder()] and [ImageDataLoaders_from_folder()] for the
+#'   usual layouts, and [check_data()].
 #' @examples
 #' path <- street_scenes(tempfile(), n = 10, size = c(48, 64))
 #' dls <- SegmentationDataLoaders_from_label_func(
@@ -55,57 +59,103 @@ dataloaders <- function(dblock, source, bs = 64, path = ".", shuffle = TRUE, dro
   if (!is.null(num_workers)) num_workers <- check_whole(num_workers, 0, 1024)
 
   items <- find_items(dblock, source)
-  images <- item_files(items, dblock$get_x, "get_x", "image")
-  masks <- item_files(items, dblock$get_y, "get_y", "mask")
-  if (any(images == masks)) {
-    stop_value("`get_y` gives the image itself as the mask of '{images[images == masks][[1]]}'.")
-  }
+  found <- paired_only(find_samples(dblock, items))
+  items <- if (length(dim(items)) == 2L) items[found$kept, , drop = FALSE] else items[found$kept]
   parts <- split_items(items, dblock$splitter)
-  warn_if_padding_is_a_class(dblock$labels, dblock$transforms)
-
-  feed <- function(rows, bs, training) {
-    whole <- length(rows) %/% bs
-    new_feed(list(
-      images = images[rows], masks = masks[rows], bs = bs,
-      batches = if (training && drop_last) max(whole, 1L) else whole + (length(rows) %% bs > 0L),
-      training = training, shuffle = training && shuffle, num_workers = num_workers,
-      labels = dblock$labels, transforms = dblock$transforms, device = device
+  plan <- c(
+    new_plan(dblock$blocks, found$labels, dblock$transforms, found$images),
+    list(num_workers = num_workers, device = device)
+  )
+  part <- function(rows, bs, training) {
+    size <- length(rows) * plan$copies
+    whole <- size %/% bs
+    c(plan, list(
+      images = found$images[rows], masks = found$masks[rows], targets = found$targets[rows],
+      bs = bs, training = training, shuffle = training && shuffle,
+      batches = if (training && drop_last) max(whole, 1L) else whole + (size %% bs > 0L)
     ))
   }
-  dls <- list(
-    train = feed(parts$train, bs, TRUE), valid = feed(parts$valid, val_bs, FALSE),
-    vocab = dblock$labels$codes, void = dblock$labels$void, bs = bs, path = path, device = device
-  )
-  structure(dls, class = "DataLoaders")
+  dls <- new_dls(part(parts$train, bs, TRUE), part(parts$valid, val_bs, FALSE), path, found$unpaired)
+  if (plan$task == "mask") {
+    warn_if_padding_is_a_class(plan$labels, plan$transforms)
+    if (has_binary_masks(found$masks, plan$labels)) inform_of_binary_masks(plan$labels)
+  }
+  normalize <- plan$transforms$normalize
+  if (!is.null(normalize) && is.null(normalize$mean)) with_normalization(dls) else dls
 }
 
-#' @rdname dataloaders
-#' @param fnames A character vector: the image files.
-#' @param label_func A function from an image's path to its mask's, as `get_y` in [DataBlock()].
-#' @param shuffle_train The same as `shuffle`.
-#' @inheritParams RandomSplitter
-#' @inheritParams MaskBlock
-#' @inheritParams DataBlock
-#' @export
-SegmentationDataLoaders_from_label_func <- function(path, fnames, label_func, valid_pct = 0.2,
-                                                    seed = NULL, codes = NULL, item_tfms = NULL,
-                                                    batch_tfms = NULL, bs = 64, val_bs = NULL,
-                                                    shuffle_train = shuffle, void = NULL,
-                                                    shuffle = TRUE, ...) {
-  block <- DataBlock(
-    blocks = c(ImageBlock(), MaskBlock(codes, void)),
-    splitter = RandomSplitter(valid_pct, seed),
-    get_y = check_function(label_func),
-    item_tfms = item_tfms,
-    batch_tfms = batch_tfms
+find_samples <- function(block, items) {
+  task <- tasks[[names(block$blocks)[[2]]]]
+  getter <- function(arg) block[[arg]] %||% default_getter(items, arg)
+  images <- item_sources(items, getter("get_x"), "get_x", "image", block$blocks$image$channels)
+  found <- task$find(items, getter("get_y"), task$labels(block$blocks[[2]]))
+  same <- if (is.character(images) && is.character(found$masks)) images[which(images == found$masks)]
+  if (length(same) > 0L) stop_value("`get_y` gives the image itself as the mask of '{same[[1]]}'.")
+  c(found, list(images = images))
+}
+
+paired_only <- function(found) {
+  images <- source_names(found$images)
+  targets <- source_names(found$masks) %||% found$targets
+  kept <- !is.na(images) & !is.na(targets)
+  unpaired <- data.frame(
+    image = images[!kept], mask = source_names(found$masks)[!kept] %||% rep(NA, sum(!kept))
   )
-  dataloaders(block, fnames, bs = bs, path = path, shuffle = shuffle_train, val_bs = val_bs, ...)
+  alone <- stats::na.omit(ifelse(is.na(unpaired$image), unpaired$mask, unpaired$image))
+  if (!any(kept)) stop_file("No image has a mask or a label. The files are {list_some(alone)}.")
+  if (!all(kept)) {
+    warn_kind("file", "Left out for want of an image, a mask or a label: {list_some(alone)}.")
+  }
+  for (part in c("images", "masks", "targets")) found[[part]] <- found[[part]][kept]
+  c(found, list(kept = which(kept), unpaired = unpaired))
+}
+
+# The part of a plan that training and validation share. `full` is the stored value of full
+# brightness, by which files are scaled.
+new_plan <- function(blocks, labels, transforms, images, full = NULL) {
+  image <- step_settings(blocks$image)
+  probed <- native_probe_images(images, image)
+  # If no image can be read, the first batch says why.
+  if (anyNA(probed)) probed <- c(3, 255)
+  image$channels <- image$channels %||% as.integer(probed[[1]])
+  image$full <- full %||% probed[[2]]
+  if (!is.null(transforms$normalize$mean)) {
+    transforms$normalize <- fitted_normalization(transforms$normalize, image)
+  }
+  list(
+    task = names(blocks)[[2]], image = image, labels = labels, transforms = transforms,
+    copies = transforms$crop$n %||% 1L
+  )
+}
+
+new_dls <- function(train, valid, path, unpaired) {
+  fields <- list(
+    train = new_feed(train), valid = new_feed(valid), vocab = train$labels$codes,
+    void = unique(void_ids_of(train$labels)), channels = train$image$channels, task = train$task,
+    bs = train$bs, path = path, device = train$device
+  )
+  structure(fields, unpaired = unpaired, class = "DataLoaders")
+}
+
+# Goes by the first mask that is not blank, if there is one among the first hundred.
+has_binary_masks <- function(masks, labels) {
+  if (length(labels$codes) != 2L || length(c(labels$values, labels$colors)) > 0L) {
+    return(FALSE)
+  }
+  for (mask in utils::head(masks, 100L)) {
+    read <- tryCatch(native_read_mask(mask, native_labels(labels)), lazytorch_error = function(e) NULL)
+    if (!is.null(read) && with_memory_budget(NULL, lt_any(read$ids == 1)$item())) {
+      return(read$notes$binary)
+    }
+  }
+  FALSE
 }
 
 warn_if_padding_is_a_class <- function(labels, transforms) {
   modes <- c(
     transforms$augment$pad_mode,
-    if (identical(transforms$resize$method, "pad")) transforms$resize$pad_mode
+    if (identical(transforms$resize$method, "pad")) transforms$resize$pad_mode,
+    transforms$crop$pad_mode
   )
   if ("zeros" %in% modes && length(native_labels(labels)$padding) == 0L) {
     warn_kind(
@@ -132,8 +182,9 @@ warn_if_padding_is_a_class <- function(labels, transforms) {
   if (!isTRUE(i %in% c("vocab", "void"))) {
     stop_value("Only `$vocab` and `$void` can be set.", i = "Call `dataloaders()` again instead.")
   }
-  labels <- if (i == "vocab") mask_labels(value, x$void) else mask_labels(x$vocab, value)
-  with_setting(x, "labels", labels)
+  labels <- dls_plan(x)$labels
+  labels[if (i == "vocab") "codes" else "void"] <- list(value)
+  with_setting(x, "labels", do.call(mask_labels, labels))
 }
 
 #' @export
@@ -141,9 +192,9 @@ warn_if_padding_is_a_class <- function(labels, transforms) {
 
 #' @export
 print.DataLoaders <- function(x, ...) {
-  plan <- .subset2(x, "train")$plan
+  plan <- dls_plan(x)
   writeLines(c(
-    "<DataLoaders>",
+    cli::pluralize("<DataLoaders> of images with {x$channels} channel{?s}"),
     paste("  train:", format(x$train)),
     paste("  valid:", format(x$valid)),
     format_recipe(plan$labels, plan$transforms)
@@ -157,36 +208,13 @@ check_dls <- function(dls, arg = rlang::caller_arg(dls)) {
 
 # A copy with new feeds, so that the original and any loop over it go on as they were.
 with_setting <- function(dls, name, value) {
-  fields <- unclass(dls)
-  for (part in c("train", "valid")) {
-    plan <- fields[[part]]$plan
-    plan[[name]] <- value
-    fields[[part]] <- new_feed(plan)
-  }
-  fields[c("vocab", "void")] <- plan$labels[c("codes", "void")]
-  fields$device <- plan$device
-  structure(fields, class = class(dls))
+  changed <- function(part) `[[<-`(.subset2(dls, part)$plan, name, value)
+  new_dls(changed("train"), changed("valid"), dls$path, attr(dls, "unpaired"))
 }
 
-dls_transforms <- function(dls) .subset2(check_dls(dls), "train")$plan$transforms
+dls_plan <- function(dls) .subset2(check_dls(dls), "train")$plan
 
-is_normalized <- function(dls) !is.null(dls_transforms(dls)$normalize)
-
-with_normalization <- function(dls, stats) {
-  transforms <- dls_transforms(dls)
-  transforms$normalize <- Normalize_from_stats(stats)[[1]]
-  with_setting(dls, "transforms", transforms)
-}
-
-# Back to 0-1, for an array of 3 x height x width with or without a batch axis in front.
-denormalize <- function(dls, images) {
-  stats <- dls_transforms(dls)$normalize
-  if (!is.null(stats)) {
-    samples <- if (length(dim(images)) == 4L) dim(images)[[1]] else 1L
-    images <- images * rep(stats$std, each = samples) + rep(stats$mean, each = samples)
-  }
-  pmin(pmax(images, 0), 1)
-}
+dls_transforms <- function(dls) dls_plan(dls)$transforms
 
 #' Take one batch
 #'
@@ -194,9 +222,8 @@ denormalize <- function(dls, images) {
 #'
 #' @param object The result of [dataloaders()], for a training batch, or its `$train` or `$valid`.
 #' @param convert `TRUE` for R arrays, or `FALSE` for tensors.
-#' @returns A list of `x` and `y`. As tensors, they are a [TensorImage()] of batch x 3 x height x
-#'   width and a [TensorMask()] of batch x height x width. Converted, `x` is a list of arrays of
-#'   height x width x 3, and `y` an integer array of batch x height x width, as in fastai for R.
+#' @returns A list of `x` and `y`, which as tensors are as [dataloaders()] describes. Converted, `x`
+#'   is a list of arrays of height x width x channels, and `y` an integer array, as in fastai for R.
 #' @examples
 #' path <- street_scenes(tempfile(), n = 5, size = c(48, 64))
 #' dls <- SegmentationDataLoaders_from_label_func(
@@ -211,7 +238,7 @@ one_batch <- function(object, convert = TRUE) {
   check_flag(convert)
   loader <- if (inherits(object, "DataLoader")) object else check_dls(object)$train
   plan <- attr(loader, "feed")$plan
-  if (plan$batches == 0L) stop_value("The validation set is empty.")
+  if (plan$batches == 0L) stop_value("The {if (plan$training) 'training' else 'validation'} set is empty.")
   batch <- take_batch(new_epoch(plan), 1L, ahead = 0L)
   if (!convert) {
     return(batch)

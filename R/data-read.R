@@ -1,20 +1,49 @@
 #' Read an image or a mask
 #'
-#' These use the loader's own decoders, so they show what a model will be given. The format, PNG or
-#' JPEG, is told from the content and not the extension. A file may have 65,536 pixels a side and
-#' 2^28 in all. One that is truncated or corrupt is an error.
+#' These use the loader's own decoders, so they show what a model will be given. The format is told
+#' from the content and not the extension: PNG, JPEG, TIFF, GIF or BMP. A file that is truncated or
+#' corrupt is an error.
 #'
-#' **Images** have three channels: grey is repeated, a palette is expanded, CMYK is converted and
-#' alpha is dropped. Values are scaled to 0-1 by the bit depth, and 16 bits are kept. A JPEG is
-#' turned upright by its EXIF tag. Gamma and colour profiles are not applied.
+#' @section Images:
+#' Grey has one channel, colour three, and a TIFF file as many as it has bands. A palette is
+#' expanded, CMYK is converted and alpha is dropped. Unsigned integers are scaled to 0-1 by their
+#' bit depth; signed integers and floats are as stored. A photo is turned upright by its EXIF tag.
+#' Gamma and colour profiles are not applied.
 #'
-#' **Masks** must be PNG, since JPEG compression changes values. The ids are the grey levels, or the
-#' indices of a palette, as stored. An RGB file is accepted only if it is grey throughout.
+#' @section Masks:
+#' A mask's values are its grey levels, or the indices of its palette. They are the class ids,
+#' counted from 0, unless you say otherwise:
+#'
+#' | The mask holds | Give |
+#' |---|---|
+#' | 0 and 255, for two codes | nothing: they are read as 0 and 1, with a message |
+#' | ids from 1, or with gaps | `values = 1:3`, or `values = c(0, 128, 255)` |
+#' | a value for pixels with no label | `void = 255`, or `void = -1` |
+#' | a colour for each class | `colors = c(Water = "#0000FF", Land = "#00FF00")` |
+#'
+#' Any other value is an error that lists those found. `NA`, `NaN` and a GeoTIFF's no-data value are
+#' void. A palette of nothing but greys is read by its levels if those are what the arguments
+#' describe, since programs that shrink files put them in any order.
+#'
+#' JPEG compression blurs a mask's values, so each pixel is given back the nearest of `values` or
+#' `colors`, or of 0 and 255. It is an error if those lie under 24 apart, or if an area of 5 x 5
+#' pixels is like none of them.
+#'
+#' A mask lines up with its photo as a viewer shows that. In a loader, one that instead has the
+#' size of a photo stored sideways is turned along with it.
+#'
+#' @section Limits:
+#' A file may have 65,536 pixels a side, 2^28 pixels, 4,096 bands and 65,536 pages, and decode to 8
+#' GiB. Beyond that it is refused from its header. [predict()][predict.lazytorch_learner] reads TIFF
+#' files in bands of rows, so there they may have any number of pixels.
 #'
 #' @param path A string: the file.
+#' @param pages Whole numbers, counted from 1: the pages of a TIFF file or the frames of a GIF file
+#'   that has several. An image may stack several as its channels, or `"all"`; a mask has one.
 #' @inheritParams MaskBlock
-#' @returns `read_image()` gives a float32 [TensorImage()] of 3 x height x width, and `read_mask()`
-#'   an int64 [TensorMask()] of height x width.
+#' @returns `read_image()` gives a float32 [TensorImage()] of channels x height x width, and
+#'   `read_mask()` an int64 [TensorMask()] of height x width.
+#' @seealso [write_mask()]
 #' @examples
 #' path <- street_scenes(tempfile(), n = 2)
 #' read_image(file.path(path, "images", "scene_0001.png"))$shape
@@ -22,40 +51,30 @@
 #' mask <- read_mask(file.path(path, "labels", "scene_0001_P.png"), codes)
 #' table(codes[as.array(mask) + 1])
 #' @export
-read_image <- function(path) {
-  TensorImage(native_read_image(path.expand(check_string(path)), list())[[1]]$squeeze(0L))
+read_image <- function(path, pages = NULL) {
+  image <- native_read_image(path.expand(check_string(path)), image_settings(pages = pages))
+  # The mark tells predict() that it has yet to be prepared for a model.
+  structure(TensorImage(image$squeeze(0L)), as_read = TRUE)
 }
 
 #' @rdname read_image
 #' @export
-read_mask <- function(path, codes = NULL, void = NULL) {
+read_mask <- function(path, codes = NULL, void = NULL, values = NULL, colors = NULL, pages = NULL) {
   file <- path.expand(check_string(path))
-  labels <- mask_labels(codes, void)
-  TensorMask(native_read_mask(file, native_labels(labels)), labels$codes, labels$void)
+  labels <- mask_labels(codes, void, values, colors, pages)
+  read <- native_read_mask(file, native_labels(labels))
+  if (read$notes$binary) inform_of_binary_masks(labels)
+  labelled_mask(read$ids, labels, read$notes)
 }
 
-# What a mask may hold.
-mask_labels <- function(codes, void) {
-  if (!is.null(codes)) codes <- check_codes(codes)
-  void <- if (length(void) > 0L) unique(check_wholes(void))
-  named <- void[void >= 0L & void < length(codes)]
-  if (length(named) > 0L) {
-    stop_value(
-      "`void` is for values outside the codes, but {named[[1]]} is '{codes[[named[[1]] + 1L]]}'.",
-      i = "To leave out a class that has a code, name it Void."
-    )
+image_settings <- function(channels = NULL, pages = NULL, no_data = NULL) {
+  if (!is.null(pages) && !identical(pages, "all")) {
+    if (length(pages) == 0L) stop_argument(pages, "pages", "page numbers, or \"all\"")
+    pages <- check_wholes(pages, min = 1)
   }
-  list(codes = codes, void = void)
-}
-
-native_labels <- function(labels) {
-  void <- as.integer(labels$void)
-  padding <- utils::head(c(void, void_code_id(labels$codes)), 1L)
-  list(classes = length(labels$codes), void = void, padding = padding)
-}
-
-# One file, whole, at the scale of validation and normalised as the loader's batches are.
-prediction_input <- function(dls, path) {
-  read <- native_read_image(path.expand(check_string(path)), dls_transforms(dls))
-  list(x = TensorImage(read[[1]]), size = read[[2]])
+  list(
+    channels = if (!is.null(channels)) check_whole(channels, 1, 4096),
+    pages = pages,
+    no_data = if (!is.null(no_data)) check_number(no_data)
+  )
 }

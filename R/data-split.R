@@ -1,17 +1,34 @@
-#' Split files into training and validation sets
+#' Split items into training and validation sets
 #'
-#' `RandomSplitter()` draws the validation set. `FileSplitter()` takes it from a list of names.
+#' | Splitter | Validation gets |
+#' |---|---|
+#' | `RandomSplitter()` | a random share |
+#' | `GroupSplitter()` | whole groups, such as patients or sites, drawn at random |
+#' | `FileSplitter()` | the images that a text file lists |
+#' | `FolderSplitter()` | the images in folders of some names, at any depth |
+#' | `GrandparentSplitter()` | the images two levels below `valid/`, and training those below `train/` |
+#' | `IndexSplitter()` | the items at some positions |
+#' | `FuncSplitter()` | the items for which a function gives `TRUE` |
+#' | `ColSplitter()` | the rows of a data frame where a column is `TRUE` |
 #'
-#' The list has one name a line, with or without its extension. Where two folders hold the same
-#' name, put the folder in front (`site1/a.png`). Blank lines are skipped, and files from Windows
-#' and spreadsheets read as they do in [read_codes()]. Names that match no image draw a warning,
-#' and it is an error if none matches.
+#' Where neighbouring images are alike, as tiles of one slide are, split by group or by folder. A
+#' random split would give a score that new data will not reach.
+#'
+#' The list for `FileSplitter()` has one name a line, with or without its extension. Where two
+#' folders hold the same name, put the folder in front (`site1/a.png`). Files from Windows and
+#' spreadsheets read as they do in [read_codes()]. Names that match no image draw a warning, and it
+#' is an error if none matches.
 #'
 #' @param valid_pct A number from 0 to 1: the share for validation. The count is rounded down, but
-#'   a share above 0 gets at least one of two or more files.
+#'   a share above 0 gets at least one of two or more items or groups.
 #' @param seed A whole number that fixes the split and leaves R's random numbers as they were, or
 #'   `NULL` to draw from them, so that [set.seed()] fixes it.
 #' @param fname A string: the file of names.
+#' @param groups Each item's group: a vector, a function of one item, or a data frame's column name.
+#' @param train_name,valid_name Character vectors of folder names.
+#' @param valid_idx Whole numbers: positions, counted from 1.
+#' @param func A function from one item to `TRUE` or `FALSE`.
+#' @param col A column's name, or its position counted from 1.
 #' @returns A function for [DataBlock()]. It takes the items, and returns a list of two integer
 #'   vectors: the positions of those for training, and of those for validation.
 #' @examples
@@ -21,6 +38,9 @@
 #' valid <- tempfile()
 #' writeLines(c("b.png", "e"), valid)
 #' FileSplitter(valid)(files)
+#'
+#' tiles <- c("slide1_a.png", "slide1_b.png", "slide2_a.png", "slide2_b.png")
+#' GroupSplitter(function(file) sub("_.*", "", file), seed = 1)(tiles)
 #' @export
 RandomSplitter <- function(valid_pct = 0.2, seed = NULL) {
   valid_pct <- check_number(valid_pct, 0, 1)
@@ -41,7 +61,7 @@ FileSplitter <- function(fname) {
   entries <- unique(entries[nzchar(entries)])
   if (length(entries) == 0L) stop_file("'{file}' lists no files for validation.")
   function(items) {
-    if (!is.character(items)) stop_argument(items, "items", "file paths, for `FileSplitter()`")
+    items <- item_paths(items)
     matches <- match_names(entries, items)
     unmatched <- entries[lengths(matches) == 0L]
     if (length(unmatched) == length(entries)) {
@@ -56,6 +76,125 @@ FileSplitter <- function(fname) {
     }
     split_at(seq_along(items) %in% unlist(matches))
   }
+}
+
+#' @rdname RandomSplitter
+#' @export
+GroupSplitter <- function(groups, valid_pct = 0.2, seed = NULL) {
+  if (!is.function(groups) && !is.atomic(groups)) {
+    stop_argument(groups, "groups", "a vector, a function or a column's name")
+  }
+  split_groups <- RandomSplitter(valid_pct, seed)
+  function(items) {
+    found <- if (is.function(groups)) {
+      one_group <- function(x) if (is.atomic(x) && length(x) == 1L) as.character(x)
+      unlist(map_items(items, groups, "groups", one_group, "one group"))
+    } else if (rlang::is_string(groups)) {
+      column_of(items, groups)
+    } else {
+      groups
+    }
+    if (length(found) != NROW(items) || anyNA(found)) {
+      stop_value("`groups` must give a group for each of the {NROW(items)} items, and no NA.")
+    }
+    names <- unique(found)
+    if (length(names) == 1L) stop_value("All items are in one group, so they can't be split.")
+    split_at(found %in% names[split_groups(names)$valid])
+  }
+}
+
+#' @rdname RandomSplitter
+#' @export
+FolderSplitter <- function(valid_name = "valid") {
+  check_names(valid_name)
+  function(items) {
+    folders <- strsplit(dirname(item_paths(items)), "/", fixed = TRUE)
+    split_at(in_folders(folders, valid_name, "valid_name"))
+  }
+}
+
+#' @rdname RandomSplitter
+#' @export
+GrandparentSplitter <- function(train_name = "train", valid_name = "valid") {
+  check_names(train_name)
+  check_names(valid_name)
+  function(items) {
+    folders <- parent_label(dirname(item_paths(items)))
+    list(
+      train = which(in_folders(folders, train_name, "train_name")),
+      valid = which(in_folders(folders, valid_name, "valid_name"))
+    )
+  }
+}
+
+#' @rdname RandomSplitter
+#' @export
+IndexSplitter <- function(valid_idx) {
+  valid_idx <- check_wholes(valid_idx, min = 1)
+  function(items) {
+    if (any(valid_idx > NROW(items))) {
+      stop_value("`valid_idx` goes up to {max(valid_idx)}, but there are {NROW(items)} items.")
+    }
+    split_at(seq_len(NROW(items)) %in% valid_idx)
+  }
+}
+
+#' @rdname RandomSplitter
+#' @export
+FuncSplitter <- function(func) {
+  check_function(func)
+  one_flag <- function(x) if (rlang::is_bool(x)) x
+  function(items) split_at(unname(unlist(map_items(items, func, "func", one_flag, "TRUE or FALSE"))))
+}
+
+#' @rdname RandomSplitter
+#' @export
+ColSplitter <- function(col = "is_valid") {
+  check_column(col)
+  function(items) {
+    column <- column_of(items, col)
+    flags <- as.logical(if (is.numeric(column)) match(column, 0:1) - 1L else column)
+    if (anyNA(flags)) {
+      stop_value("The column {.val {col}} must be TRUE or FALSE, not {column[is.na(flags)][[1]]}.")
+    }
+    split_at(flags)
+  }
+}
+
+split_items <- function(items, splitter) {
+  n <- NROW(items)
+  parts <- splitter(items)
+  is_positions <- function(part) is_whole(part) && all(part >= 1 & part <= n)
+  if (!is.list(parts) || length(parts) != 2L || !all(vapply(parts, is_positions, logical(1)))) {
+    stop_value(
+      "`splitter` must return a list of two vectors of positions from 1 to {n}.",
+      i = "To use one of the package's, call it: `splitter = RandomSplitter()`."
+    )
+  }
+  if (setequal(names(parts), c("train", "valid"))) parts <- parts[c("train", "valid")]
+  if (length(parts[[1]]) == 0L) stop_value("`splitter` left none of the {n} items for training.")
+  list(train = parts[[1]], valid = parts[[2]])
+}
+
+check_names <- function(x, arg = rlang::caller_arg(x)) {
+  if (!is.character(x) || length(x) == 0L || anyNA(x)) stop_argument(x, arg, "folder names")
+  x
+}
+
+# `folders` has a vector of names for each item.
+in_folders <- function(folders, names, arg) {
+  absent <- setdiff(names, unlist(folders))
+  if (length(absent) > 0L) stop_value("No image is in {list_some(absent)}, which `{arg}` names.")
+  vapply(folders, function(own) any(own %in% names), logical(1), USE.NAMES = FALSE)
+}
+
+# The items if they are paths, or a data frame's column of images.
+item_paths <- function(items) {
+  paths <- if (is.data.frame(items)) items[[default_column(items, "get_x")]] else items
+  if (!is.character(paths) && !is.factor(paths)) {
+    stop_argument(paths, "items", "file paths, for a splitter that goes by name")
+  }
+  as.character(paths)
 }
 
 split_at <- function(is_valid) list(train = which(!is_valid), valid = which(is_valid))

@@ -1,56 +1,175 @@
 #' Predict the class of each pixel
 #'
-#' A file is prepared as the validation images are, except that nothing is cropped, and the answer
-#' has the file's own size. A tensor is given to the model as it is, so it must already be
-#' normalised, as the images of [one_batch()] are.
+#' An image is prepared as the validation images are, except that nothing is cropped, and the answer
+#' has the image's own size. Pixels with [no data][MaskBlock] are `NA`. A classifier gives one class
+#' for each image.
+#'
+#' An array or a `SpatRaster` may hold the samples of files like those of training as they are
+#' stored, such as 0 to 255, or as [read_image()] scales them. A tensor from `read_image()` is such an
+#' array. Any other tensor goes to the model as it is, so it must already be normalised, as the images
+#' of [one_batch()] are.
+#'
+#' @section Large images:
+#' An image that the [memory budget][with_memory_budget] has no room for is predicted in overlapping
+#' tiles. The outer quarter of each overlap is dropped, since the model saw little around it, and the
+#' scores fade from one tile to the next across the rest. With `filename`, rows are written as they are
+#' finished. A TIFF file or a `SpatRaster` is also read a band of rows at a time; other files are held
+#' whole, at up to 4 bytes a pixel for 8 bits.
 #'
 #' @param object A learner.
-#' @param newdata Paths of image files, or a tensor of images: batch x channels x height x width,
-#'   or one image with no batch axis.
+#' @param newdata Paths of image files; an array of height x width x channels; a list of either; a
+#'   terra `SpatRaster`; or a tensor of batch x channels x height x width, or of one image.
 #' @param type `"class"` for ids, or `"prob"` for each class's probability.
+#' @param filename `NULL`, or where to write the maps: a PNG or TIFF file for each image, or one
+#'   existing folder, in which they take the images' names. Ids are written as by [write_mask()], and
+#'   probabilities as a float TIFF file with a band for each class. A GeoTIFF's place on the earth is
+#'   copied to a TIFF file. An image, or a file of the learner's data, is never overwritten.
+#' @param tta Whether to average the probabilities over mirror images (test-time augmentation):
+#'   `"horizontal"` for two, `"dihedral"` for all eight, `FALSE` for none, or `TRUE` for eight if
+#'   training flipped images every way and otherwise two.
+#' @param tile,overlap Whole numbers: the side of a tile and how far it overlaps the next, in pixels at
+#'   the model's scale. `NULL` is the largest tile that fits, up to 1,024, and a quarter of it.
 #' @param ... Must be empty.
 #' @return A list with an element for each image. For `"class"` that is an integer matrix of ids,
 #'   height x width, with the attribute `codes`; for `"prob"`, an array of height x width x classes.
+#'   With `filename`, the paths written, invisibly. A `SpatRaster` gives a `SpatRaster` on the same
+#'   grid, with the classes as its levels or as its layers. A classifier gives a factor, or a matrix
+#'   of images x classes.
 #' @inherit unet_learner examples
 #' @exportS3Method stats::predict
-predict.lazytorch_learner <- function(object, newdata, type = "class", ...) {
+predict.lazytorch_learner <- function(object, newdata, type = "class", filename = NULL, tta = FALSE,
+                                      tile = NULL, overlap = NULL, ...) {
   check_no_dots(...)
-  check_choice(type, c("class", "prob"))
-  if (missing(newdata)) stop_value("{.arg newdata} is missing: give image files or a tensor.")
-  if (is.list(newdata) && all(vapply(newdata, is.character, logical(1)))) newdata <- unlist(newdata)
-  codes <- object$dls$vocab
-  with_evaluation(object, if (is.character(newdata)) {
-    lapply(stats::setNames(nm = as.character(newdata)), function(path) {
-      input <- prediction_input(object$dls, path)
-      scores <- lt_interpolate(model_scores(object, input$x), input$size, mode = "bilinear")
-      as_maps(scores, type, codes)[[1]]
-    })
-  } else {
-    if (!is_tensor(newdata) || !newdata$ndim %in% 3:4) {
-      stop_argument(newdata, "newdata", "paths of image files, or a tensor with 3 or 4 axes")
+  if (missing(newdata)) stop_value("{.arg newdata} is missing: give image files or arrays.")
+  job <- list(
+    learn = object, type = check_choice(type, c("class", "prob")),
+    views = mirror_views(tta, dls_transforms(object$dls)), filename = filename,
+    tile = if (!is.null(tile)) check_whole(tile, 8), overlap = if (!is.null(overlap)) check_whole(overlap, 0)
+  )
+  with_evaluation(object, with_each_warning_once(tasks[[object$dls$task]]$predict(job, newdata)))
+}
+
+refuse_map_arguments <- function(job, what) {
+  given <- names(Filter(Negate(is.null), job[c("filename", "tile", "overlap")]))
+  if (length(given) > 0L) stop_value("{.arg {given}} can't be used with {what}.")
+}
+
+is_model_input <- function(x) is_tensor(x) && !isTRUE(attr(x, "as_read"))
+
+model_input <- function(x) {
+  if (!x$ndim %in% 3:4) stop_argument(x, "newdata", "a tensor with 3 or 4 axes")
+  lazy(if (x$ndim == 3L) x$unsqueeze(0) else x)
+}
+
+# `newdata` as a list of paths, arrays and rasters. Paths name themselves.
+prediction_sources <- function(newdata, channels) {
+  if (is.data.frame(newdata)) newdata <- item_paths(newdata)
+  if (is.character(newdata) || is.factor(newdata)) newdata <- as.list(as.character(newdata))
+  if (!rlang::is_bare_list(newdata)) newdata <- list(newdata)
+  sources <- lapply(newdata, function(x) {
+    source <- if (is_raster(x)) x else if (!is_model_input(x)) as_source(x, channels)
+    if (is.null(source) || identical(source, NA_character_)) {
+      stop_argument(x, "newdata", "image files, arrays of height x width x channels, or a tensor")
     }
-    images <- lazy(if (newdata$ndim == 3L) newdata$unsqueeze(0) else newdata)
-    as_maps(model_scores(object, images), type, codes)
+    if (is.character(source)) check_file(source, "newdata") else source
   })
+  nameless <- vapply(sources, is.character, NA) & !nzchar(rlang::names2(sources))
+  if (any(nameless)) {
+    names(sources) <- replace(rlang::names2(sources), nameless, as.character(unlist(newdata[nameless])))
+  }
+  sources
+}
+
+# The plan's settings, with what to divide by so that samples are in the units of training.
+# `largest` is the highest value of an array or a raster.
+prediction_settings <- function(plan, largest = NULL) {
+  stats <- plan$transforms$normalize
+  beyond_one <- 1.5
+  divisor <- if (plan$image$full == 1) {
+    if (any(abs(c(0, stats$mean)) + c(0, stats$std) > beyond_one)) 1
+  } else if (isTRUE(largest > beyond_one)) {
+    plan$image$full
+  }
+  c(plan$image, list(divisor = divisor))
+}
+
+largest_value <- function(x) if (is.numeric(x)) max(-Inf, x[is.finite(x)])
+
+warn_if_unlike_training <- function(images, name) {
+  typical <- mean(abs(images))$item()
+  if (typical > 20) {
+    warn_kind(
+      "range",
+      "The values of '{name}' lie far outside those of training, so the prediction may be nonsense.",
+      i = "Check that it has the same units and channels, and that its no-data value is declared."
+    )
+  }
+}
+
+# Each view says whether to transpose an image, and then which of its axes to mirror.
+mirror_views <- function(tta, transforms) {
+  if (isTRUE(tta)) {
+    every_way <- !is.null(transforms$dihedral) || isTRUE(transforms$augment$flip_vert)
+    tta <- if (every_way) "dihedral" else "horizontal"
+  }
+  if (!isFALSE(tta) && !isTRUE(tta %in% c("horizontal", "dihedral"))) {
+    stop_argument(tta, "tta", "TRUE, FALSE, \"horizontal\" or \"dihedral\"")
+  }
+  views <- expand.grid(across = c(FALSE, TRUE), down = c(FALSE, TRUE), transposed = c(FALSE, TRUE))
+  views[seq_len(c(`FALSE` = 1L, horizontal = 2L, dihedral = 8L)[[as.character(tta)]]), ]
+}
+
+# Scores whose softmax is the mean of the views' probabilities.
+viewed_scores <- function(job, images) {
+  if (nrow(job$views) == 1L) {
+    return(model_scores(job$learn, images))
+  }
+  total <- 0
+  for (i in seq_len(nrow(job$views))) {
+    view <- job$views[i, ]
+    mirror <- function(x) if (view$down || view$across) lt_flip(x, c(2, 3)[c(view$down, view$across)]) else x
+    turn <- function(x) if (view$transposed) lt_transpose(x, 2, 3) else x
+    scores <- model_scores(job$learn, mirror(turn(images)))
+    if (scores$ndim == 4L) scores <- turn(mirror(scores))
+    total <- lt_eval(total + scores$softmax(1))
+  }
+  log(total / nrow(job$views))
 }
 
 # Ids, or probabilities with the classes last.
 decoded <- function(scores, type) {
-  maps <- if (type == "class") scores$argmax(1) else scores$softmax(1)$permute(0, 2, 3, 1)
+  classes_last <- c(0, seq_len(scores$ndim - 2L) + 1, 1)
+  maps <- if (type == "class") scores$argmax(1) else scores$softmax(1)$permute(classes_last)
   has_nan <- lt_any(lt_isnan(lt_amax(scores, 1)))
   native_evaluate(list(maps, has_nan))
   if (has_nan$item()) stop_value("The model gave NaN scores, so there is no prediction.")
   maps
 }
 
-as_maps <- function(scores, type, codes) {
-  lapply(lt_split(decoded(scores, type), 1), function(map) {
-    values <- as.array(map$squeeze(0))
-    if (type == "class") {
-      attr(values, "codes") <- codes
-    } else if (length(codes) == dim(values)[[3]]) {
-      dimnames(values) <- list(NULL, NULL, codes)
-    }
-    values
-  })
+predict_categories <- function(job, newdata) {
+  refuse_map_arguments(job, "a classifier")
+  plan <- dls_plan(job$learn$dls)
+  decode <- function(images) as.array(decoded(viewed_scores(job, images), job$type))
+  if (is_model_input(newdata)) {
+    return(as_categories(list(decode(model_input(newdata))), job$type, plan$labels$codes, NULL))
+  }
+  sources <- lapply(prediction_sources(newdata, plan$image$channels), as_source, plan$image$channels)
+  plan$image <- prediction_settings(plan, max(-Inf, unlist(lapply(sources, largest_value))))
+  if (!resizes(plan)) plan$bs <- 1L
+  plan[c("images", "targets", "copies", "training", "shuffle", "batches")] <- list(
+    source_set(sources, "image"), integer(length(sources)), 1L, FALSE, FALSE,
+    ceiling(length(sources) / plan$bs)
+  )
+  epoch <- new_epoch(plan)
+  parts <- lapply(seq_len(plan$batches), function(i) decode(take_batch(epoch, i)$x))
+  as_categories(parts, job$type, plan$labels$codes, names(sources))
+}
+
+as_categories <- function(parts, type, codes, names) {
+  if (type == "class") {
+    return(stats::setNames(factor(codes[unlist(parts) + 1L], codes), names))
+  }
+  probabilities <- do.call(rbind, c(list(matrix(0, 0L, length(codes))), parts))
+  dimnames(probabilities) <- list(names, codes)
+  probabilities
 }

@@ -65,9 +65,9 @@ encoder_learner <- function(dls, arch, kind, pretrained, n_in, n_out, device, ..
   if (is.null(n_out) && length(dls$vocab) == 0L) {
     stop_value("{.arg dls} has no codes, so give {.arg n_out}.")
   }
-  n_in <- check_whole(n_in %||% if ("channels" %in% names(dls)) dls$channels else 3L, 1, arg = "n_in")
+  n_in <- check_whole(n_in %||% dls$channels, 1, arg = "n_in")
   encoder <- adapt_encoder(chosen_encoder(arch, pretrained), n_in)
-  if (encoder$pretrained && !is_normalized(dls)) dls <- with_normalization(dls, imagenet_stats())
+  dls <- normalized_for(dls, encoder$pretrained)
   architecture <- check_architecture(
     c(kind, list(depth = encoder$depth, n_in = n_in, n_out = n_out %||% length(dls$vocab)))
   )

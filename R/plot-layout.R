@@ -46,7 +46,7 @@ draw_legend <- function(key, legend, bottom, alpha) {
 }
 
 # The grid that draws `n` groups of `panels` pictures, each of `size` pixels, largest in `area`.
-grid_layout <- function(n, panels, size, area, has_titles, nrows, ncols) {
+grid_layout <- function(n, panels, size, area, has_titles, nrows, ncols, has_captions = FALSE) {
   columns <- pmin(n, ncols %||% if (is.null(nrows)) seq_len(n) else ceiling(n / nrows))
   rows <- ceiling(n / columns)
   gap <- 0.03 * min(size)
@@ -54,28 +54,31 @@ grid_layout <- function(n, panels, size, area, has_titles, nrows, ncols) {
   # In pixels. Groups stand further apart than the panels within one.
   group <- panels * (size[[2]] + gap) + if (panels > 1L) 2 * gap else 0
   width <- (columns - 1) * group + panels * (size[[2]] + gap) - gap
-  height <- rows * (size[[1]] + gap) - gap
+  caption <- if (has_captions) 0.18 * size[[1]] else 0
+  height <- rows * (size[[1]] + caption + gap) - gap
   scales <- pmin(area[[1]] / width, (area[[2]] - heading) / height)
   best <- which.max(scales)
   scale <- scales[[best]]
   list(
     columns = columns[[best]], panel = rev(size) * scale, gap = gap * scale, group = group * scale,
     left = (area[[1]] - width[[best]] * scale) / 2, top = height[[best]] * scale,
-    heading = heading, height = height[[best]] * scale + heading
+    caption = caption * scale, heading = heading, height = height[[best]] * scale + heading
   )
 }
 
-draw_panel <- function(picture, grid, group, panel, bottom, title) {
-  step <- grid$panel + grid$gap
+draw_panel <- function(picture, grid, group, panel, bottom, title, caption = NULL) {
+  step <- grid$panel + grid$gap + c(0, grid$caption)
   left <- grid$left + (group - 1L) %% grid$columns * grid$group + (panel - 1L) * step[[1]]
   top <- bottom + grid$top - (group - 1L) %/% grid$columns * step[[2]]
   graphics::rasterImage(
     picture, left, top - grid$panel[[2]], left + grid$panel[[1]], top,
     interpolate = FALSE
   )
-  if (!is.null(title)) {
-    fitting <- 0.95 * grid$panel[[1]] / graphics::strwidth(title, "inches")
-    cex <- min(1, fitting, grid$heading / line_height(1))
-    graphics::text(left + grid$panel[[1]] / 2, top + grid$heading / 2, title, cex = cex)
+  write_centred <- function(text, low, height) {
+    fitting <- 0.95 * grid$panel[[1]] / graphics::strwidth(text, "inches")
+    cex <- min(1, fitting, height / line_height(1))
+    graphics::text(left + grid$panel[[1]] / 2, low + height / 2, text, cex = cex)
   }
+  if (!is.null(title)) write_centred(title, top, grid$heading)
+  if (!is.null(caption)) write_centred(caption, top - grid$panel[[2]] - grid$caption, grid$caption)
 }

@@ -2,6 +2,8 @@
 #'
 #' Draws images as the model gets them, but for normalisation, with their masks laid over them and a
 #' legend of the classes shown. A class has the same colour in every picture, and void is black.
+#' Categories are written under their images. Images other than 8-bit grey and colour are stretched
+#' between the 2nd and 98th percentiles of the values shown.
 #'
 #' @param dls The result of [dataloaders()].
 #' @param b A batch of tensors, such as `dls$valid[[1]]`, or `NULL` for a new training batch.
@@ -12,6 +14,8 @@
 #' @param alpha A number from 0 to 1: how strongly the masks cover the images.
 #' @param file A string: a PNG file to draw in, in place of the current device.
 #' @param dpi A number: the resolution of `file`.
+#' @param bands One whole number, or three: the channels to draw as grey, or as red, green and blue,
+#'   counted from 1. `NULL` is the first three, or the first of fewer.
 #' @param ... Must be empty.
 #' @returns `NULL`, invisibly.
 #' @examples
@@ -24,7 +28,8 @@
 #' show_batch(dls)
 #' @export
 show_batch <- function(dls, b = NULL, max_n = 9, nrows = NULL, ncols = NULL, figsize = NULL,
-                       vmin = NULL, vmax = NULL, alpha = 0.5, file = NULL, dpi = NULL, ...) {
+                       vmin = NULL, vmax = NULL, alpha = 0.5, file = NULL, dpi = NULL,
+                       bands = NULL, ...) {
   check_no_dots(...)
   check_dls(dls)
   max_n <- check_whole(max_n, 1)
@@ -32,13 +37,11 @@ show_batch <- function(dls, b = NULL, max_n = 9, nrows = NULL, ncols = NULL, fig
   if (!is_image_batch(b)) {
     stop_argument(b, "b", "a batch of tensors, as `one_batch(dls, convert = FALSE)` gives")
   }
-  shown <- seq_len(min(max_n, b[[1]]$shape[[1]]))
+  shown <- first_samples(b, max_n)
   plot_overlays(
-    denormalize(dls, as.array(b[[1]])[shown, , , , drop = FALSE]),
-    list(as.array(b[[2]])[shown, , , drop = FALSE]),
-    dls$vocab,
-    void = dls$void, nrows = nrows, ncols = ncols, figsize = figsize, vmin = vmin, vmax = vmax,
-    alpha = alpha, file = file, dpi = dpi
+    visible_colours(dls, as.array(shown[[1]]), bands), list(as.array(shown[[2]])), dls$vocab,
+    void = attr(b[[2]], "void"), nrows = nrows, ncols = ncols, figsize = figsize, vmin = vmin,
+    vmax = vmax, alpha = alpha, file = file, dpi = dpi
   )
 }
 
@@ -47,11 +50,29 @@ is_image_batch <- function(b) {
     return(FALSE)
   }
   shape <- b[[1]]$shape
-  length(shape) == 4L && shape[[1]] > 0L && shape[[2]] == 3L && identical(shape[-2], b[[2]]$shape)
+  length(shape) == 4L && shape[[1]] > 0L && list(b[[2]]$shape) %in% list(shape[-2], shape[1])
+}
+
+first_samples <- function(batch, n) {
+  lapply(1:2, function(i) lt_narrow(batch[[i]], 0, 0, min(n, batch[[i]]$shape[[1]])))
+}
+
+# A batch of images as batch x 3 x height x width, from 0 to 1.
+visible_colours <- function(dls, images, bands = NULL) {
+  channels <- ncol(images)
+  bands <- check_wholes(bands %||% if (channels < 3L) 1L else 1:3, 3L, 1, arg = "bands")
+  if (any(bands > channels)) stop_argument(bands, "bands", paste("channels from 1 to", channels))
+  colours <- denormalize(dls, images)[, bands, , , drop = FALSE]
+  if (dls_plan(dls)$image$full > 255 || any(abs(colours - 0.5) > 0.51) || channels > 3L) {
+    ends <- stats::quantile(colours, c(0.02, 0.98), names = FALSE)
+    if (ends[[2]] > ends[[1]]) colours <- (colours - ends[[1]]) / diff(ends)
+  }
+  pmin(pmax(colours, 0), 1)
 }
 
 # `images` is N x 3 x H x W, from 0 to 1. `masks` is a list of N x H x W arrays of ids, and each
-# image gets one panel for each, side by side. `nrows` and `ncols` count images, not panels.
+# image gets one panel for each, side by side. `nrows` and `ncols` count images, not panels. Masks that
+# have one id for each image are written under its one panel.
 plot_overlays <- function(images, masks, codes = NULL, titles = names(masks), void = NULL,
                           nrows = NULL, ncols = NULL, figsize = NULL, vmin = NULL, vmax = NULL,
                           alpha = 0.5, file = NULL, dpi = NULL, ...) {
@@ -63,6 +84,11 @@ plot_overlays <- function(images, masks, codes = NULL, titles = names(masks), vo
   vmin <- check_number(vmin %||% -Inf, finite = FALSE, arg = "vmin")
   vmax <- check_number(vmax %||% Inf, vmin, finite = FALSE, arg = "vmax")
   shown <- seq_len(min(nrow(images), if (length(c(nrows, ncols)) == 2L) prod(nrows, ncols)))
+  captions <- if (length(dim(masks[[1]])) < 3L) category_captions(masks, codes)
+  if (!is.null(captions)) {
+    masks <- list(array(NA_integer_, dim(images)[-2]))
+    titles <- NULL
+  }
   ids <- sort(unique(unlist(lapply(masks, function(mask) unique(c(mask[shown, , ]))))))
   key <- class_key(ids[ids >= vmin & ids <= vmax], codes, void)
 
@@ -79,18 +105,24 @@ plot_overlays <- function(images, masks, codes = NULL, titles = names(masks), vo
   size <- dim(images)[3:4]
   legend <- legend_layout(key$label, area)
   grid <- grid_layout(
-    length(shown), length(masks), size, area - c(0, legend$height), !is.null(titles), nrows, ncols
+    length(shown), length(masks), size, area - c(0, legend$height), !is.null(titles), nrows, ncols,
+    has_captions = !is.null(captions)
   )
   bottom <- (area[[2]] - grid$height - legend$height) / 2
   for (i in shown) {
     for (j in seq_along(masks)) {
       picture <- overlay(images[i, , , ], masks[[j]][i, , ], size, key, alpha)
       title <- if (i <= grid$columns) titles[j]
-      draw_panel(picture, grid, i, j, bottom + legend$height, title)
+      draw_panel(picture, grid, i, j, bottom + legend$height, title, captions[i])
     }
   }
   draw_legend(key, legend, bottom, alpha)
   invisible()
+}
+
+# "cat", or "cat / dog" for a target and a prediction.
+category_captions <- function(ids, codes) {
+  do.call(paste, c(lapply(unname(ids), function(id) codes[id + 1L]), sep = " / "))
 }
 
 check_figsize <- function(figsize) {

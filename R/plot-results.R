@@ -1,6 +1,7 @@
 #' Draw predictions beside their targets
 #'
-#' Shows the first validation images twice, under their true masks and under the predicted ones.
+#' Shows the first validation images twice, under their true masks and under the predicted ones. A
+#' classifier's images are shown once, with "target / prediction" under each.
 #'
 #' @param learn A learner.
 #' @param max_n One whole number: the most images to show. They all come from one batch.
@@ -10,18 +11,19 @@
 #' @inherit unet_learner examples
 #' @export
 show_results <- function(learn, max_n = 4, ds_idx = 1, nrows = NULL, ncols = NULL, figsize = NULL,
-                         vmin = NULL, vmax = NULL, alpha = 0.5, file = NULL, dpi = NULL, ...) {
+                         vmin = NULL, vmax = NULL, alpha = 0.5, file = NULL, dpi = NULL,
+                         bands = NULL, ...) {
   check_no_dots(...)
   dls <- check_learner(learn)$dls
   max_n <- check_whole(max_n, min = 1)
   batch <- one_batch(if (check_whole(ds_idx, 0, 1) == 1L) dls$valid else dls$train, convert = FALSE)
-  shown <- lapply(batch, function(x) lt_narrow(x, 0, 0, min(max_n, x$shape[[1]])))
+  shown <- first_samples(batch, max_n)
   predicted <- with_evaluation(learn, decoded(model_scores(learn, shown[[1]]), "class"))
   plot_overlays(
-    denormalize(dls, as.array(shown[[1]])),
+    visible_colours(dls, as.array(shown[[1]]), bands),
     list(Target = as.array(shown[[2]]), Prediction = as.array(predicted)),
     dls$vocab,
-    void = dls$void, nrows = nrows, ncols = ncols, figsize = figsize, vmin = vmin, vmax = vmax,
-    alpha = alpha, file = file, dpi = dpi
+    void = attr(batch$y, "void"), nrows = nrows, ncols = ncols, figsize = figsize, vmin = vmin,
+    vmax = vmax, alpha = alpha, file = file, dpi = dpi
   )
 }

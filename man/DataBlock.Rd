@@ -2,7 +2,7 @@
 % Please edit documentation in R/data-block.R
 \name{DataBlock}
 \alias{DataBlock}
-\title{Describe a segmentation data set}
+\title{Describe a data set}
 \usage{
 DataBlock(
   blocks = NULL,
@@ -16,7 +16,7 @@ DataBlock(
 )
 }
 \arguments{
-\item{blocks}{\code{c(ImageBlock(), MaskBlock(codes))}.}
+\item{blocks}{\code{c(ImageBlock(), MaskBlock(codes))}, or \code{c(ImageBlock(), CategoryBlock())}.}
 
 \item{get_items}{A function from the \code{source} of \code{\link[=dataloaders]{dataloaders()}} to the items, such as
 \code{\link[=get_image_files]{get_image_files()}}. With \code{NULL}, the source is the items: a vector, a list or a data frame.}
@@ -24,14 +24,17 @@ DataBlock(
 \item{splitter}{A function from the items to a list of two vectors: the positions, counted from
 1, for training and for validation. The default is \code{\link[=RandomSplitter]{RandomSplitter()}}.}
 
-\item{get_y}{A function from one item to the path of its mask. An item that is a path is a string
-that also has \verb{$stem}, \verb{$suffix}, \verb{$name} and \verb{$parent}. A data frame's items are its rows.}
+\item{get_y}{Likewise, a function from one item to its mask or its label. \code{NULL} takes a data
+frame's column \code{mask} or \code{label}, or else its second.}
 
-\item{get_x}{A function from one item to the path of its image, or \code{NULL} if the item is that.}
+\item{get_x}{A function from one item to its image: a path, or an array of height x width x
+channels. An item that is a path is a string that also has \verb{$stem}, \verb{$suffix}, \verb{$name} and
+\verb{$parent}, and a data frame's items are its rows. \code{NULL} takes the item itself, or a data
+frame's column \code{image}, or else its first.}
 
-\item{item_tfms, batch_tfms}{A transform, or any nesting of lists of them. Wherever they are
-given, \code{\link[=Resize]{Resize()}} comes first, then \code{\link[=aug_transforms]{aug_transforms()}}, then \code{\link[=Normalize_from_stats]{Normalize_from_stats()}}, and
-each may be given once.}
+\item{item_tfms, batch_tfms}{A transform, or any nesting of lists of them. Each may be given once,
+and wherever they are given, the order is \code{\link[=Resize]{Resize()}}, \code{\link[=RandomCrop]{RandomCrop()}}, augmentation
+(\code{\link[=aug_transforms]{aug_transforms()}}, \code{\link[=Dihedral]{Dihedral()}}, \code{\link[=Saturation]{Saturation()}}), and \code{\link[=Normalize]{Normalize()}}.}
 
 \item{...}{Must be empty.}
 }
@@ -39,7 +42,7 @@ each may be given once.}
 An object of class \code{DataBlock}.
 }
 \description{
-A recipe for finding images and masks, splitting them and transforming them. Nothing is read
+A recipe for finding images and their targets, splitting them and transforming them. Nothing is read
 until it is given to \code{\link[=dataloaders]{dataloaders()}}.
 }
 \examples{

@@ -3,26 +3,66 @@
 \name{MaskBlock}
 \alias{MaskBlock}
 \alias{ImageBlock}
+\alias{CategoryBlock}
 \title{Say what the inputs and targets are}
 \usage{
-MaskBlock(codes = NULL, void = NULL)
+MaskBlock(
+  codes = NULL,
+  void = NULL,
+  values = NULL,
+  colors = NULL,
+  pages = NULL
+)
 
-ImageBlock()
+ImageBlock(channels = NULL, pages = NULL, no_data = NULL)
+
+CategoryBlock(vocab = NULL)
 }
 \arguments{
-\item{codes}{A character vector of class names: that of the mask value 0, of 1, and so on. Any
-other value in a mask is an error. With \code{NULL}, values are not checked.}
+\item{codes}{A character vector of class names: that of id 0, of 1, and so on. A mask value that
+is no class's is an error. With \code{NULL}, the names come from \code{values} or \code{colors}; failing
+those, values are not checked.}
 
-\item{void}{Whole numbers: mask values outside the codes, such as 255, that mark pixels to leave
-out of losses and metrics. A code called Void needs no mention here.}
+\item{void}{Whole numbers: mask values that are no class's, such as 255 or -1, and mark pixels to
+leave out of losses and metrics. A code called Void needs no mention here.}
+
+\item{values}{Whole numbers: what the masks hold for each code, if not 0, 1, and so on. They may
+be named by class. Or a string: a file with a table of names and values.}
+
+\item{colors}{The colour that the masks have for each code: a character vector such as
+\code{c(Water = "#0000FF", Land = "green")}, a matrix or data frame of red, green and blue from 0 to
+255 with or without a column of names, or a string: a file with such a table.}
+
+\item{pages}{Whole numbers, counted from 1: the pages of a TIFF file or the frames of a GIF file
+that has several. An image may stack several as its channels, or \code{"all"}; a mask has one.}
+
+\item{channels}{A whole number, or \code{NULL} for as many as the images have. With 3, grey is
+repeated, as it is by default among colour images. With 1, colour is turned grey. With one more
+than the colours, alpha is kept.}
+
+\item{no_data}{A number: the stored value that marks pixels with no data. With \code{NULL}, a GeoTIFF
+file's own is used.}
+
+\item{vocab}{A character vector of class names, or \code{NULL} for the labels found, sorted.}
 }
 \value{
 A block, for use within \code{c()} or \code{list()}.
 }
 \description{
-The \code{blocks} of a \code{\link[=DataBlock]{DataBlock()}}: images go in, and masks are predicted. See \code{\link[=read_image]{read_image()}} for
-the files that each accepts.
+The \code{blocks} of a \code{\link[=DataBlock]{DataBlock()}}: images go in, and masks or categories are predicted. See
+\code{\link[=read_image]{read_image()}} for the files that are read, and for what masks may hold.
 }
+\section{No-data pixels}{
+
+A sample is missing if it is \code{NA}, \code{NaN} or infinite, or if it is the no-data value. Where that
+is 0, or the file holds unsigned integers of up to 16 bits, it counts only if all of the pixel's
+channels hold it. Missing samples are left out of statistics and resampling, and the model gets
+the channel's mean in their place. A pixel with every channel missing is void in training and
+\code{NA} in predictions.
+}
+
 \examples{
 c(ImageBlock(), MaskBlock(c("Background", "Cell"), void = 255))
+MaskBlock(values = c(Pet = 1, Background = 2), void = 3)
+c(ImageBlock(channels = 1), CategoryBlock())
 }

@@ -3,33 +3,74 @@
 \name{RandomSplitter}
 \alias{RandomSplitter}
 \alias{FileSplitter}
-\title{Split files into training and validation sets}
+\alias{GroupSplitter}
+\alias{FolderSplitter}
+\alias{GrandparentSplitter}
+\alias{IndexSplitter}
+\alias{FuncSplitter}
+\alias{ColSplitter}
+\title{Split items into training and validation sets}
 \usage{
 RandomSplitter(valid_pct = 0.2, seed = NULL)
 
 FileSplitter(fname)
+
+GroupSplitter(groups, valid_pct = 0.2, seed = NULL)
+
+FolderSplitter(valid_name = "valid")
+
+GrandparentSplitter(train_name = "train", valid_name = "valid")
+
+IndexSplitter(valid_idx)
+
+FuncSplitter(func)
+
+ColSplitter(col = "is_valid")
 }
 \arguments{
 \item{valid_pct}{A number from 0 to 1: the share for validation. The count is rounded down, but
-a share above 0 gets at least one of two or more files.}
+a share above 0 gets at least one of two or more items or groups.}
 
 \item{seed}{A whole number that fixes the split and leaves R's random numbers as they were, or
 \code{NULL} to draw from them, so that \code{\link[=set.seed]{set.seed()}} fixes it.}
 
 \item{fname}{A string: the file of names.}
+
+\item{groups}{Each item's group: a vector, a function of one item, or a data frame's column name.}
+
+\item{train_name, valid_name}{Character vectors of folder names.}
+
+\item{valid_idx}{Whole numbers: positions, counted from 1.}
+
+\item{func}{A function from one item to \code{TRUE} or \code{FALSE}.}
+
+\item{col}{A column's name, or its position counted from 1.}
 }
 \value{
 A function for \code{\link[=DataBlock]{DataBlock()}}. It takes the items, and returns a list of two integer
 vectors: the positions of those for training, and of those for validation.
 }
 \description{
-\code{RandomSplitter()} draws the validation set. \code{FileSplitter()} takes it from a list of names.
+\tabular{ll}{
+   Splitter \tab Validation gets \cr
+   \code{RandomSplitter()} \tab a random share \cr
+   \code{GroupSplitter()} \tab whole groups, such as patients or sites, drawn at random \cr
+   \code{FileSplitter()} \tab the images that a text file lists \cr
+   \code{FolderSplitter()} \tab the images in folders of some names, at any depth \cr
+   \code{GrandparentSplitter()} \tab the images two levels below \verb{valid/}, and training those below \verb{train/} \cr
+   \code{IndexSplitter()} \tab the items at some positions \cr
+   \code{FuncSplitter()} \tab the items for which a function gives \code{TRUE} \cr
+   \code{ColSplitter()} \tab the rows of a data frame where a column is \code{TRUE} \cr
+}
 }
 \details{
-The list has one name a line, with or without its extension. Where two folders hold the same
-name, put the folder in front (\code{site1/a.png}). Blank lines are skipped, and files from Windows
-and spreadsheets read as they do in \code{\link[=read_codes]{read_codes()}}. Names that match no image draw a warning,
-and it is an error if none matches.
+Where neighbouring images are alike, as tiles of one slide are, split by group or by folder. A
+random split would give a score that new data will not reach.
+
+The list for \code{FileSplitter()} has one name a line, with or without its extension. Where two
+folders hold the same name, put the folder in front (\code{site1/a.png}). Files from Windows and
+spreadsheets read as they do in \code{\link[=read_codes]{read_codes()}}. Names that match no image draw a warning, and it
+is an error if none matches.
 }
 \examples{
 files <- paste0(letters[1:10], ".png")
@@ -38,4 +79,7 @@ RandomSplitter(0.2, seed = 1)(files)
 valid <- tempfile()
 writeLines(c("b.png", "e"), valid)
 FileSplitter(valid)(files)
+
+tiles <- c("slide1_a.png", "slide1_b.png", "slide2_a.png", "slide2_b.png")
+GroupSplitter(function(file) sub("_.*", "", file), seed = 1)(tiles)
 }

@@ -45,9 +45,11 @@ quarter turns, as suits images that have no up and down.}
 
 \item{p_lighting}{A number: the probability of each of brightness and contrast.}
 
-\item{xtra_tfms, mode}{Only the defaults are supported.}
+\item{xtra_tfms}{More transforms to add, such as \code{\link[=Saturation]{Saturation()}}.}
 
 \item{size}{The size to stretch to, as in \code{\link[=Resize]{Resize()}}, or \code{NULL} to keep it.}
+
+\item{mode}{\code{"bilinear"} or \code{"nearest"}: how images are resampled.}
 
 \item{pad_mode}{A string: what lies beyond the image's edge. \code{"reflection"} mirrors the image,
 \code{"border"} repeats its edge, and \code{"zeros"} is black.}
@@ -69,7 +71,8 @@ Masks follow the same geometry. Validation images are only stretched to \code{si
 }
 \details{
 Two things differ from fastai. Shrinking is always antialiased, and the crop of \code{min_scale} keeps
-the image's proportions where fastai's is square.
+the image's proportions where fastai's is square. Lighting is defined for values from 0 to 1; in
+other images, such as signed or float rasters, it shifts and scales the normalised values.
 }
 \section{Padding in masks}{
 

@@ -2,7 +2,6 @@
 % Please edit documentation in R/data-loaders.R
 \name{dataloaders}
 \alias{dataloaders}
-\alias{SegmentationDataLoaders_from_label_func}
 \title{Load batches for training and validation}
 \usage{
 dataloaders(
@@ -17,28 +16,13 @@ dataloaders(
   device = NULL,
   ...
 )
-
-SegmentationDataLoaders_from_label_func(
-  path,
-  fnames,
-  label_func,
-  valid_pct = 0.2,
-  seed = NULL,
-  codes = NULL,
-  item_tfms = NULL,
-  batch_tfms = NULL,
-  bs = 64,
-  val_bs = NULL,
-  shuffle_train = shuffle,
-  void = NULL,
-  shuffle = TRUE,
-  ...
-)
 }
 \arguments{
 \item{dblock}{A \code{\link[=DataBlock]{DataBlock()}}.}
 
-\item{source}{What the block's \code{get_items} takes, usually a string: the folder of images.}
+\item{source}{What the block's \code{get_items} takes, usually a string: the folder of images. Or the
+items themselves, such as a data frame. An item whose image or target is \code{NA} is left out, with
+a warning.}
 
 \item{bs}{A whole number: the batch size.}
 
@@ -56,34 +40,12 @@ thread loads each batch when it is asked for, and none ahead.}
 
 \item{device}{\code{"cpu"} or \code{"cuda"}: where the batches go. \code{NULL} is \code{\link[=default_device]{default_device()}}.}
 
-\item{...}{Must be empty, but \code{SegmentationDataLoaders_from_label_func()} passes it on to
-\code{dataloaders()}.}
-
-\item{fnames}{A character vector: the image files.}
-
-\item{label_func}{A function from an image's path to its mask's, as \code{get_y} in \code{\link[=DataBlock]{DataBlock()}}.}
-
-\item{valid_pct}{A number from 0 to 1: the share for validation. The count is rounded down, but
-a share above 0 gets at least one of two or more files.}
-
-\item{seed}{A whole number that fixes the split and leaves R's random numbers as they were, or
-\code{NULL} to draw from them, so that \code{\link[=set.seed]{set.seed()}} fixes it.}
-
-\item{codes}{A character vector of class names: that of the mask value 0, of 1, and so on. Any
-other value in a mask is an error. With \code{NULL}, values are not checked.}
-
-\item{item_tfms, batch_tfms}{A transform, or any nesting of lists of them. Wherever they are
-given, \code{\link[=Resize]{Resize()}} comes first, then \code{\link[=aug_transforms]{aug_transforms()}}, then \code{\link[=Normalize_from_stats]{Normalize_from_stats()}}, and
-each may be given once.}
-
-\item{shuffle_train}{The same as \code{shuffle}.}
-
-\item{void}{Whole numbers: mask values outside the codes, such as 255, that mark pixels to leave
-out of losses and metrics. A code called Void needs no mention here.}
+\item{...}{Must be empty.}
 }
 \value{
 An object of class \code{DataLoaders}, with \verb{$train}, \verb{$valid}, \verb{$bs}, \verb{$path}, \verb{$device},
-\verb{$vocab} (the codes) and \verb{$void}. The last two can be assigned to.
+\verb{$channels}, \verb{$task} (\code{"mask"} or \code{"category"}), \verb{$vocab} (the codes) and \verb{$void}. The last two
+can be assigned to.
 }
 \description{
 Finds the files, checks that they exist and splits them. They are decoded, resized and augmented
@@ -93,8 +55,8 @@ order and the augmentation, at any number of threads.
 \section{Looping}{
 
 \code{dls$train} and \code{dls$valid} act as lists of batches, so \code{length()}, \code{lapply()} and \code{for} work.
-A batch is a list of \code{x}, a \code{\link[=TensorImage]{TensorImage()}} of batch x 3 x height x width, and \code{y}, a
-\code{\link[=TensorMask]{TensorMask()}} of batch x height x width.
+A batch is a list of \code{x}, a \code{\link[=TensorImage]{TensorImage()}} of batch x channels x height x width, and \code{y}, a
+\code{\link[=TensorMask]{TensorMask()}} of batch x height x width, or of one id an image for categories.
 
 Each \verb{for (b in dls$train)} is a new epoch, with a new order and new augmentation. With
 \code{dls$train[[i]]}, asking for batch 1 begins one. A bad file is an error for its batch alone.
@@ -113,4 +75,8 @@ dls <- SegmentationDataLoaders_from_label_func(
 dls
 for (b in dls$train) print(b$x$shape)
 dls$valid[[1]]$y$shape
+}
+\seealso{
+\code{\link[=SegmentationDataLoaders_from_folder]{SegmentationDataLoaders_from_folder()}} and \code{\link[=ImageDataLoaders_from_folder]{ImageDataLoaders_from_folder()}} for the
+usual layouts, and \code{\link[=check_data]{check_data()}}.
 }

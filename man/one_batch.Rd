@@ -12,9 +12,8 @@ one_batch(object, convert = TRUE)
 \item{convert}{\code{TRUE} for R arrays, or \code{FALSE} for tensors.}
 }
 \value{
-A list of \code{x} and \code{y}. As tensors, they are a \code{\link[=TensorImage]{TensorImage()}} of batch x 3 x height x
-width and a \code{\link[=TensorMask]{TensorMask()}} of batch x height x width. Converted, \code{x} is a list of arrays of
-height x width x 3, and \code{y} an integer array of batch x height x width, as in fastai for R.
+A list of \code{x} and \code{y}, which as tensors are as \code{\link[=dataloaders]{dataloaders()}} describes. Converted, \code{x}
+is a list of arrays of height x width x channels, and \code{y} an integer array, as in fastai for R.
 }
 \description{
 Loads the first batch of a fresh epoch. A loop that is under way is not disturbed.

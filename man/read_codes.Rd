@@ -14,13 +14,14 @@ A character vector.
 }
 \description{
 Reads one class name a line. The first line names the mask value 0, the second 1, and so on, so
-the file must have no header.
+the file must have no header. A table of names with their ids, which count from 0, or with their
+colours may have one, and its columns may be parted by commas, semicolons or tabs.
 }
 \details{
 Files saved on Windows or by a spreadsheet read the same: byte order marks, UTF-16,
-Windows-1252, any line ending, quotes, stray spaces and blank lines at the end are all dealt
-with. A blank line before a name, a repeated name and a table of several columns are errors,
-because the ids would be a guess.
+Windows-1252, any line ending, quotes, stray spaces and blank lines are all dealt with. A
+repeated name, and a table that does not show which column is which, are errors, because the ids
+would be a guess.
 }
 \examples{
 file <- tempfile(fileext = ".txt")

@@ -5,40 +5,92 @@
 \alias{read_mask}
 \title{Read an image or a mask}
 \usage{
-read_image(path)
+read_image(path, pages = NULL)
 
-read_mask(path, codes = NULL, void = NULL)
+read_mask(
+  path,
+  codes = NULL,
+  void = NULL,
+  values = NULL,
+  colors = NULL,
+  pages = NULL
+)
 }
 \arguments{
 \item{path}{A string: the file.}
 
-\item{codes}{A character vector of class names: that of the mask value 0, of 1, and so on. Any
-other value in a mask is an error. With \code{NULL}, values are not checked.}
+\item{pages}{Whole numbers, counted from 1: the pages of a TIFF file or the frames of a GIF file
+that has several. An image may stack several as its channels, or \code{"all"}; a mask has one.}
 
-\item{void}{Whole numbers: mask values outside the codes, such as 255, that mark pixels to leave
-out of losses and metrics. A code called Void needs no mention here.}
+\item{codes}{A character vector of class names: that of id 0, of 1, and so on. A mask value that
+is no class's is an error. With \code{NULL}, the names come from \code{values} or \code{colors}; failing
+those, values are not checked.}
+
+\item{void}{Whole numbers: mask values that are no class's, such as 255 or -1, and mark pixels to
+leave out of losses and metrics. A code called Void needs no mention here.}
+
+\item{values}{Whole numbers: what the masks hold for each code, if not 0, 1, and so on. They may
+be named by class. Or a string: a file with a table of names and values.}
+
+\item{colors}{The colour that the masks have for each code: a character vector such as
+\code{c(Water = "#0000FF", Land = "green")}, a matrix or data frame of red, green and blue from 0 to
+255 with or without a column of names, or a string: a file with such a table.}
 }
 \value{
-\code{read_image()} gives a float32 \code{\link[=TensorImage]{TensorImage()}} of 3 x height x width, and \code{read_mask()}
-an int64 \code{\link[=TensorMask]{TensorMask()}} of height x width.
+\code{read_image()} gives a float32 \code{\link[=TensorImage]{TensorImage()}} of channels x height x width, and
+\code{read_mask()} an int64 \code{\link[=TensorMask]{TensorMask()}} of height x width.
 }
 \description{
-These use the loader's own decoders, so they show what a model will be given. The format, PNG or
-JPEG, is told from the content and not the extension. A file may have 65,536 pixels a side and
-2^28 in all. One that is truncated or corrupt is an error.
+These use the loader's own decoders, so they show what a model will be given. The format is told
+from the content and not the extension: PNG, JPEG, TIFF, GIF or BMP. A file that is truncated or
+corrupt is an error.
 }
-\details{
-\strong{Images} have three channels: grey is repeated, a palette is expanded, CMYK is converted and
-alpha is dropped. Values are scaled to 0-1 by the bit depth, and 16 bits are kept. A JPEG is
-turned upright by its EXIF tag. Gamma and colour profiles are not applied.
+\section{Images}{
 
-\strong{Masks} must be PNG, since JPEG compression changes values. The ids are the grey levels, or the
-indices of a palette, as stored. An RGB file is accepted only if it is grey throughout.
+Grey has one channel, colour three, and a TIFF file as many as it has bands. A palette is
+expanded, CMYK is converted and alpha is dropped. Unsigned integers are scaled to 0-1 by their
+bit depth; signed integers and floats are as stored. A photo is turned upright by its EXIF tag.
+Gamma and colour profiles are not applied.
 }
+
+\section{Masks}{
+
+A mask's values are its grey levels, or the indices of its palette. They are the class ids,
+counted from 0, unless you say otherwise:\tabular{ll}{
+   The mask holds \tab Give \cr
+   0 and 255, for two codes \tab nothing: they are read as 0 and 1, with a message \cr
+   ids from 1, or with gaps \tab \code{values = 1:3}, or \code{values = c(0, 128, 255)} \cr
+   a value for pixels with no label \tab \code{void = 255}, or \code{void = -1} \cr
+   a colour for each class \tab \code{colors = c(Water = "#0000FF", Land = "#00FF00")} \cr
+}
+
+
+Any other value is an error that lists those found. \code{NA}, \code{NaN} and a GeoTIFF's no-data value are
+void. A palette of nothing but greys is read by its levels if those are what the arguments
+describe, since programs that shrink files put them in any order.
+
+JPEG compression blurs a mask's values, so each pixel is given back the nearest of \code{values} or
+\code{colors}, or of 0 and 255. It is an error if those lie under 24 apart, or if an area of 5 x 5
+pixels is like none of them.
+
+A mask lines up with its photo as a viewer shows that. In a loader, one that instead has the
+size of a photo stored sideways is turned along with it.
+}
+
+\section{Limits}{
+
+A file may have 65,536 pixels a side, 2^28 pixels, 4,096 bands and 65,536 pages, and decode to 8
+GiB. Beyond that it is refused from its header. \link[=predict.lazytorch_learner]{predict()} reads TIFF
+files in bands of rows, so there they may have any number of pixels.
+}
+
 \examples{
 path <- street_scenes(tempfile(), n = 2)
 read_image(file.path(path, "images", "scene_0001.png"))$shape
 codes <- read_codes(file.path(path, "codes.txt"))
 mask <- read_mask(file.path(path, "labels", "scene_0001_P.png"), codes)
 table(codes[as.array(mask) + 1])
+}
+\seealso{
+\code{\link[=write_mask]{write_mask()}}
 }

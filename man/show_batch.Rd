@@ -16,6 +16,7 @@ show_batch(
   alpha = 0.5,
   file = NULL,
   dpi = NULL,
+  bands = NULL,
   ...
 )
 }
@@ -38,6 +39,9 @@ show_batch(
 
 \item{dpi}{A number: the resolution of \code{file}.}
 
+\item{bands}{One whole number, or three: the channels to draw as grey, or as red, green and blue,
+counted from 1. \code{NULL} is the first three, or the first of fewer.}
+
 \item{...}{Must be empty.}
 }
 \value{
@@ -46,6 +50,8 @@ show_batch(
 \description{
 Draws images as the model gets them, but for normalisation, with their masks laid over them and a
 legend of the classes shown. A class has the same colour in every picture, and void is black.
+Categories are written under their images. Images other than 8-bit grey and colour are stretched
+between the 2nd and 98th percentiles of the values shown.
 }
 \examples{
 path <- street_scenes(tempfile(), n = 5)

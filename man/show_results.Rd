@@ -16,6 +16,7 @@ show_results(
   alpha = 0.5,
   file = NULL,
   dpi = NULL,
+  bands = NULL,
   ...
 )
 }
@@ -38,13 +39,17 @@ show_results(
 
 \item{dpi}{A number: the resolution of \code{file}.}
 
+\item{bands}{One whole number, or three: the channels to draw as grey, or as red, green and blue,
+counted from 1. \code{NULL} is the first three, or the first of fewer.}
+
 \item{...}{Must be empty.}
 }
 \value{
 \code{NULL}, invisibly.
 }
 \description{
-Shows the first validation images twice, under their true masks and under the predicted ones.
+Shows the first validation images twice, under their true masks and under the predicted ones. A
+classifier's images are shown once, with "target / prediction" under each.
 }
 \examples{
 path <- street_scenes(tempfile(), n = 10, size = c(32, 48))

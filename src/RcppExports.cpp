@@ -10,6 +10,73 @@ Rcpp::Rostream<true>&  Rcpp::Rcout = Rcpp::Rcpp_cout_get();
 Rcpp::Rostream<false>& Rcpp::Rcerr = Rcpp::Rcpp_cerr_get();
 #endif
 
+// native_read_image
+SEXP native_read_image(SEXP path, const Rcpp::List& settings);
+RcppExport SEXP _lazytorch_native_read_image(SEXP pathSEXP, SEXP settingsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type settings(settingsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_read_image(path, settings));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_read_mask
+Rcpp::List native_read_mask(SEXP path, const Rcpp::List& label_list);
+RcppExport SEXP _lazytorch_native_read_mask(SEXP pathSEXP, SEXP label_listSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type label_list(label_listSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_read_mask(path, label_list));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_probe_images
+std::vector<double> native_probe_images(SEXP images, const Rcpp::List& settings);
+RcppExport SEXP _lazytorch_native_probe_images(SEXP imagesSEXP, SEXP settingsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type images(imagesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type settings(settingsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_probe_images(images, settings));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_survey
+Rcpp::List native_survey(SEXP images, SEXP masks, const Rcpp::List& settings, const Rcpp::List& labels);
+RcppExport SEXP _lazytorch_native_survey(SEXP imagesSEXP, SEXP masksSEXP, SEXP settingsSEXP, SEXP labelsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type images(imagesSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type masks(masksSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type labels(labelsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_survey(images, masks, settings, labels));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_scene_codes
+std::vector<std::string> native_scene_codes();
+RcppExport SEXP _lazytorch_native_scene_codes() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(native_scene_codes());
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_write_scene
+void native_write_scene(SEXP image_path, SEXP mask_path, SEXP sides, double key);
+RcppExport SEXP _lazytorch_native_write_scene(SEXP image_pathSEXP, SEXP mask_pathSEXP, SEXP sidesSEXP, SEXP keySEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type image_path(image_pathSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type mask_path(mask_pathSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type sides(sidesSEXP);
+    Rcpp::traits::input_parameter< double >::type key(keySEXP);
+    native_write_scene(image_path, mask_path, sides, key);
+    return R_NilValue;
+END_RCPP
+}
 // native_open_epoch
 SEXP native_open_epoch(const Rcpp::List& plan, double key, bool caches);
 RcppExport SEXP _lazytorch_native_open_epoch(SEXP planSEXP, SEXP keySEXP, SEXP cachesSEXP) {
@@ -52,49 +119,6 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
     rcpp_result_gen = Rcpp::wrap(native_take_batch(pointer, index, ahead, threads));
     return rcpp_result_gen;
-END_RCPP
-}
-// native_read_image
-Rcpp::List native_read_image(SEXP path, const Rcpp::List& transform_list);
-RcppExport SEXP _lazytorch_native_read_image(SEXP pathSEXP, SEXP transform_listSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type path(pathSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type transform_list(transform_listSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_read_image(path, transform_list));
-    return rcpp_result_gen;
-END_RCPP
-}
-// native_read_mask
-SEXP native_read_mask(SEXP path, const Rcpp::List& labels);
-RcppExport SEXP _lazytorch_native_read_mask(SEXP pathSEXP, SEXP labelsSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type path(pathSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type labels(labelsSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_read_mask(path, labels));
-    return rcpp_result_gen;
-END_RCPP
-}
-// native_scene_codes
-std::vector<std::string> native_scene_codes();
-RcppExport SEXP _lazytorch_native_scene_codes() {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    rcpp_result_gen = Rcpp::wrap(native_scene_codes());
-    return rcpp_result_gen;
-END_RCPP
-}
-// native_write_scene
-void native_write_scene(SEXP image_path, SEXP mask_path, SEXP sides, double key);
-RcppExport SEXP _lazytorch_native_write_scene(SEXP image_pathSEXP, SEXP mask_pathSEXP, SEXP sidesSEXP, SEXP keySEXP) {
-BEGIN_RCPP
-    Rcpp::traits::input_parameter< SEXP >::type image_path(image_pathSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type mask_path(mask_pathSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type sides(sidesSEXP);
-    Rcpp::traits::input_parameter< double >::type key(keySEXP);
-    native_write_scene(image_path, mask_path, sides, key);
-    return R_NilValue;
 END_RCPP
 }
 // native_device
@@ -451,6 +475,112 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// native_open_canvas
+Rcpp::List native_open_canvas(SEXP source, const std::string& name, SEXP size, const Rcpp::List& settings, const Rcpp::List& transforms, double piece_bytes);
+RcppExport SEXP _lazytorch_native_open_canvas(SEXP sourceSEXP, SEXP nameSEXP, SEXP sizeSEXP, SEXP settingsSEXP, SEXP transformsSEXP, SEXP piece_bytesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type source(sourceSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type name(nameSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type size(sizeSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type transforms(transformsSEXP);
+    Rcpp::traits::input_parameter< double >::type piece_bytes(piece_bytesSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_open_canvas(source, name, size, settings, transforms, piece_bytes));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_close_canvas
+void native_close_canvas(SEXP pointer);
+RcppExport SEXP _lazytorch_native_close_canvas(SEXP pointerSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    native_close_canvas(pointer);
+    return R_NilValue;
+END_RCPP
+}
+// native_canvas_input
+SEXP native_canvas_input(SEXP pointer, int top, int rows);
+RcppExport SEXP _lazytorch_native_canvas_input(SEXP pointerSEXP, SEXP topSEXP, SEXP rowsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    Rcpp::traits::input_parameter< int >::type top(topSEXP);
+    Rcpp::traits::input_parameter< int >::type rows(rowsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_canvas_input(pointer, top, rows));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_canvas_add
+void native_canvas_add(SEXP pointer, SEXP scores, int classes, int top, int left, const std::vector<double>& row_weights, const std::vector<double>& column_weights);
+RcppExport SEXP _lazytorch_native_canvas_add(SEXP pointerSEXP, SEXP scoresSEXP, SEXP classesSEXP, SEXP topSEXP, SEXP leftSEXP, SEXP row_weightsSEXP, SEXP column_weightsSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type scores(scoresSEXP);
+    Rcpp::traits::input_parameter< int >::type classes(classesSEXP);
+    Rcpp::traits::input_parameter< int >::type top(topSEXP);
+    Rcpp::traits::input_parameter< int >::type left(leftSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type row_weights(row_weightsSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type column_weights(column_weightsSEXP);
+    native_canvas_add(pointer, scores, classes, top, left, row_weights, column_weights);
+    return R_NilValue;
+END_RCPP
+}
+// native_canvas_rows_within
+int native_canvas_rows_within(SEXP pointer, int complete);
+RcppExport SEXP _lazytorch_native_canvas_rows_within(SEXP pointerSEXP, SEXP completeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    Rcpp::traits::input_parameter< int >::type complete(completeSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_canvas_rows_within(pointer, complete));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_canvas_read
+SEXP native_canvas_read(SEXP pointer, int top, int classes, SEXP out);
+RcppExport SEXP _lazytorch_native_canvas_read(SEXP pointerSEXP, SEXP topSEXP, SEXP classesSEXP, SEXP outSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    Rcpp::traits::input_parameter< int >::type top(topSEXP);
+    Rcpp::traits::input_parameter< int >::type classes(classesSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type out(outSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_canvas_read(pointer, top, classes, out));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_open_map_file
+SEXP native_open_map_file(SEXP path, const Rcpp::List& format);
+RcppExport SEXP _lazytorch_native_open_map_file(SEXP pathSEXP, SEXP formatSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type format(formatSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_open_map_file(path, format));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_write_map_rows
+void native_write_map_rows(SEXP pointer, SEXP rows);
+RcppExport SEXP _lazytorch_native_write_map_rows(SEXP pointerSEXP, SEXP rowsSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type rows(rowsSEXP);
+    native_write_map_rows(pointer, rows);
+    return R_NilValue;
+END_RCPP
+}
+// native_close_map_file
+void native_close_map_file(SEXP pointer, bool finish);
+RcppExport SEXP _lazytorch_native_close_map_file(SEXP pointerSEXP, SEXP finishSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    Rcpp::traits::input_parameter< bool >::type finish(finishSEXP);
+    native_close_map_file(pointer, finish);
+    return R_NilValue;
+END_RCPP
+}
 // native_apply
 SEXP native_apply(const std::string& name, SEXP inputs, SEXP settings);
 RcppExport SEXP _lazytorch_native_apply(SEXP nameSEXP, SEXP inputsSEXP, SEXP settingsSEXP) {
@@ -638,14 +768,16 @@ END_RCPP
 }
 
 static const R_CallMethodDef CallEntries[] = {
+    {"_lazytorch_native_read_image", (DL_FUNC) &_lazytorch_native_read_image, 2},
+    {"_lazytorch_native_read_mask", (DL_FUNC) &_lazytorch_native_read_mask, 2},
+    {"_lazytorch_native_probe_images", (DL_FUNC) &_lazytorch_native_probe_images, 2},
+    {"_lazytorch_native_survey", (DL_FUNC) &_lazytorch_native_survey, 4},
+    {"_lazytorch_native_scene_codes", (DL_FUNC) &_lazytorch_native_scene_codes, 0},
+    {"_lazytorch_native_write_scene", (DL_FUNC) &_lazytorch_native_write_scene, 4},
     {"_lazytorch_native_open_epoch", (DL_FUNC) &_lazytorch_native_open_epoch, 3},
     {"_lazytorch_native_epoch_is_open", (DL_FUNC) &_lazytorch_native_epoch_is_open, 1},
     {"_lazytorch_native_close_epoch", (DL_FUNC) &_lazytorch_native_close_epoch, 1},
     {"_lazytorch_native_take_batch", (DL_FUNC) &_lazytorch_native_take_batch, 4},
-    {"_lazytorch_native_read_image", (DL_FUNC) &_lazytorch_native_read_image, 2},
-    {"_lazytorch_native_read_mask", (DL_FUNC) &_lazytorch_native_read_mask, 2},
-    {"_lazytorch_native_scene_codes", (DL_FUNC) &_lazytorch_native_scene_codes, 0},
-    {"_lazytorch_native_write_scene", (DL_FUNC) &_lazytorch_native_write_scene, 4},
     {"_lazytorch_native_device", (DL_FUNC) &_lazytorch_native_device, 1},
     {"_lazytorch_native_find_device", (DL_FUNC) &_lazytorch_native_find_device, 1},
     {"_lazytorch_native_gpu_absence", (DL_FUNC) &_lazytorch_native_gpu_absence, 0},
@@ -682,6 +814,15 @@ static const R_CallMethodDef CallEntries[] = {
     {"_lazytorch_native_memory_stats", (DL_FUNC) &_lazytorch_native_memory_stats, 1},
     {"_lazytorch_native_reset_peak_memory", (DL_FUNC) &_lazytorch_native_reset_peak_memory, 0},
     {"_lazytorch_native_release_cached_memory", (DL_FUNC) &_lazytorch_native_release_cached_memory, 0},
+    {"_lazytorch_native_open_canvas", (DL_FUNC) &_lazytorch_native_open_canvas, 6},
+    {"_lazytorch_native_close_canvas", (DL_FUNC) &_lazytorch_native_close_canvas, 1},
+    {"_lazytorch_native_canvas_input", (DL_FUNC) &_lazytorch_native_canvas_input, 3},
+    {"_lazytorch_native_canvas_add", (DL_FUNC) &_lazytorch_native_canvas_add, 7},
+    {"_lazytorch_native_canvas_rows_within", (DL_FUNC) &_lazytorch_native_canvas_rows_within, 2},
+    {"_lazytorch_native_canvas_read", (DL_FUNC) &_lazytorch_native_canvas_read, 4},
+    {"_lazytorch_native_open_map_file", (DL_FUNC) &_lazytorch_native_open_map_file, 2},
+    {"_lazytorch_native_write_map_rows", (DL_FUNC) &_lazytorch_native_write_map_rows, 2},
+    {"_lazytorch_native_close_map_file", (DL_FUNC) &_lazytorch_native_close_map_file, 2},
     {"_lazytorch_native_apply", (DL_FUNC) &_lazytorch_native_apply, 3},
     {"_lazytorch_native_arithmetic", (DL_FUNC) &_lazytorch_native_arithmetic, 3},
     {"_lazytorch_native_tensor", (DL_FUNC) &_lazytorch_native_tensor, 3},

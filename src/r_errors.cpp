@@ -6,12 +6,14 @@
 #include <new>
 #include <string>
 
-#include "base/error.h"
-
 namespace lt::glue {
 
-void raise_current_exception() {
+const char* kind_name(ErrorKind kind) {
   static constexpr std::array kKinds = {"shape", "batch", "value", "memory", "file", "device"};
+  return kKinds.at(static_cast<std::size_t>(kind));
+}
+
+void raise_current_exception() {
   ErrorKind kind = ErrorKind::value;
   std::string message;
   try {
@@ -34,7 +36,7 @@ void raise_current_exception() {
     message = error.what();
   }
   const Rcpp::Function signal("stop_literally", Rcpp::Environment::namespace_env("lazytorch"));
-  signal(kKinds.at(static_cast<std::size_t>(kind)), Rcpp::String(message, CE_UTF8));
+  signal(kind_name(kind), Rcpp::String(message, CE_UTF8));
   Rcpp::stop(message);
 }
 

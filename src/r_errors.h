@@ -3,7 +3,12 @@
 #include <Rcpp/Lightest>
 #include <exception>
 
+#include "base/error.h"
+
 namespace lt::glue {
+
+// What follows `lazytorch_error_` in the class of its condition.
+const char* kind_name(ErrorKind kind);
 
 // Signals the exception in flight as a classed R condition. Call it from a catch block only.
 [[noreturn]] void raise_current_exception();

@@ -1,36 +1,37 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
-#include <string>
-#include <vector>
 
-#include "data/raster.h"
+#include "data/decode.h"
+#include "data/image.h"
+#include "data/mask.h"
 
 namespace lt::data {
 
-// The values that masks may hold.
-struct Labels {
-  std::int64_t classes = 0;  // 0 where no codes were given: then any value passes
-  std::vector<std::int64_t> void_ids;
-  std::optional<std::int64_t> padding_id;
-
-  bool operator==(const Labels&) const = default;
+struct Item {
+  Source image;
+  std::optional<Source> mask;
 };
 
-struct Item {
-  std::string image;
-  std::string mask;
+// How a data set's files are to be understood.
+struct Reading {
+  ImageSettings image;
+  Labels labels;
+
+  bool operator==(const Reading&) const = default;
 };
 
 struct Sample {
-  Image image;
-  PackedMask mask;
+  Picture image;
+  std::optional<PackedMask> mask;
+  MaskNotes notes;
 };
 
-// Looks at every pixel, so that a stray value is found whether or not resampling lands on it.
-Mask read_checked_mask(const std::string& path, const Labels& labels);
+Picture read_image(const Source& source, const ImageSettings& settings);
 
-Sample read_sample(const Item& item, const Labels& labels);
+// The ids of the pixels of `image`, which is the item's. Where that has no data, they have none.
+Mask read_mask_of(const Picture& image, const Item& item, const Labels& labels, MaskNotes& notes);
+
+Sample read_sample(const Item& item, const Reading& reading);
 
 }  // namespace lt::data

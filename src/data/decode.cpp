@@ -2,12 +2,18 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
-#include <string_view>
+#include <limits>
+#include <numeric>
+#include <type_traits>
 
+#include "data/bmp_codec.h"
+#include "data/gif_codec.h"
 #include "data/image_file.h"
 #include "data/jpeg_codec.h"
 #include "data/png_codec.h"
+#include "data/tiff_codec.h"
 
 namespace lt::data {
 namespace {
@@ -18,52 +24,135 @@ struct Format {
   std::string_view name;
   std::size_t offset;
   std::string_view signature;
-  Image (*decode_image)(const ImageFile&) = nullptr;
-  Mask (*decode_mask)(const ImageFile&) = nullptr;
+  Picture (*decode)(const ImageFile&, const Part&) = nullptr;
 };
-
-Mask refuse_jpeg_mask(const ImageFile& file) {
-  file.refuse("it is a JPEG file, whose compression changes class ids. Save masks as PNG");
-}
 
 // Formats with no decoder are listed so that the error can name them.
 constexpr std::array kFormats = {
-    Format{"PNG", 0, "\x89PNG", decode_png_image, decode_png_mask},
-    Format{"JPEG", 0, "\xff\xd8\xff", decode_jpeg_image, refuse_jpeg_mask},
-    Format{"TIFF", 0, "II*\0"sv},
-    Format{"TIFF", 0, "MM\0*"sv},
-    Format{"BigTIFF", 0, "II+\0"sv},
-    Format{"GIF", 0, "GIF8"},
-    Format{"BMP", 0, "BM"},
+    Format{"PNG", 0, "\x89PNG", decode_png},
+    Format{"JPEG", 0, "\xff\xd8\xff", decode_jpeg},
+    Format{"TIFF", 0, "II*\0"sv, decode_tiff},
+    Format{"TIFF", 0, "MM\0*"sv, decode_tiff},
+    Format{"TIFF", 0, "II+\0"sv, decode_tiff},
+    Format{"TIFF", 0, "MM\0+"sv, decode_tiff},
+    Format{"GIF", 0, "GIF8", decode_gif},
+    Format{"BMP", 0, "BM", decode_bmp},
     Format{"WebP", 8, "WEBP"},
     Format{"HEIF or AVIF", 4, "ftyp"},
     Format{"JPEG 2000", 4, "jP  "},
 };
 
-const Format& format_of(const ImageFile& file) {
+Picture decode(const std::string& path, std::string_view role, const Part& part) {
+  constexpr std::string_view kRead = "PNG, JPEG, TIFF, GIF or BMP";
+  const ImageFile file(path, role);
   const std::string start = file.signature();
   for (const Format& format : kFormats) {
     if (start.size() < format.offset ||
         !std::string_view(start).substr(format.offset).starts_with(format.signature)) {
       continue;
     }
-    if (format.decode_image != nullptr) return format;
-    file.refuse(fmt::format("it is a {} file, and only PNG and JPEG are read. Convert it to PNG",
-                            format.name));
+    if (format.decode != nullptr) return format.decode(file, part);
+    file.refuse(fmt::format("it is a {} file. Convert it to {}", format.name, kRead));
   }
-  file.refuse("its content is neither PNG nor JPEG");
+  file.refuse(fmt::format("its content is not {}", kRead));
+}
+
+Picture stacked_pages(const std::string& path, std::string_view role, const Pages& pages,
+                      Part part) {
+  const ImageFile file(path, role);
+  const int count = decode(path, role, {.rows = 0}).layout().pages;
+  std::vector<int> numbers = pages.numbers;
+  if (pages.all) {
+    numbers.resize(count);
+    std::iota(numbers.begin(), numbers.end(), 0);
+  }
+  if (const int last = std::ranges::max(numbers); last >= count) {
+    file.refuse(fmt::format("`pages` asks for page {}, and it has {}", last + 1, count));
+  }
+  part.page = numbers.front();
+  Picture page = decode(path, role, part);
+  if (numbers.size() == 1) return page;
+
+  const Layout first = page.layout();
+  Layout layout = first;
+  const auto bands = static_cast<std::int64_t>(numbers.size()) * first.channels;
+  if (bands > kMaxBands) {
+    file.refuse(fmt::format("its pages make {} channels, and the limit is {}", bands, kMaxBands));
+  }
+  layout.bands = layout.channels = static_cast<int>(bands);
+  layout.alpha = false;
+  Picture stack = file.checked_picture(layout, page.top(), page.size().height);
+  const std::size_t bytes = first.channels * bytes_per_sample(first.type);
+  for (std::size_t i = 0; i < numbers.size(); ++i) {
+    part.page = numbers[i];
+    if (i > 0) page = decode(path, role, part);
+    const Layout& own = page.layout();
+    if (!own.palette.empty()) file.refuse("pages with a palette can't be stacked. Ask for one");
+    if (own.size != first.size || page.size() != stack.size() || own.type != first.type ||
+        own.full != first.full || own.channels != first.channels) {
+      file.refuse(fmt::format("pages {} and {} differ in size or type, so they can't be stacked",
+                              numbers.front() + 1, numbers[i] + 1));
+    }
+    const std::size_t from_step = page.pixel_bytes();
+    const std::size_t to_step = stack.pixel_bytes();
+    for (std::size_t pixel = 0; pixel < stack.size().pixels(); ++pixel) {
+      std::copy_n(page.row<std::byte>(0) + pixel * from_step, bytes,
+                  stack.row<std::byte>(0) + pixel * to_step + i * bytes);
+    }
+  }
+  return stack;
+}
+
+template <typename From>
+Picture copied(const From* values, const HeldArray& array, int top, int rows) {
+  using To = std::conditional_t<std::is_same_v<From, double>, float, From>;
+  Layout layout;
+  layout.size = array.size;
+  layout.bands = layout.channels = array.channels;
+  if constexpr (!std::is_same_v<From, std::uint8_t>) {
+    layout.type = std::is_same_v<To, float> ? SampleType::float32 : SampleType::int32;
+    layout.full = 1;
+    if (layout.type == SampleType::int32) layout.no_data = std::numeric_limits<std::int32_t>::min();
+  }
+  Picture picture(layout, top, rows);
+  const auto [height, width] = array.size;
+  // Strips of rows, so that both sides of the transposition stay in the cache.
+  constexpr int kStrip = 32;
+  const std::size_t stride = Size{width, array.channels}.pixels();
+  To* const first = picture.row<To>(0);
+  for (int strip = 0; strip < rows; strip += kStrip) {
+    for (int c = 0; c < array.channels; ++c) {
+      for (int x = 0; x < width; ++x) {
+        const From* column = values + c * array.size.pixels() + Size{height, x}.pixels() + top;
+        To* to = first + Size{x, array.channels}.pixels() + c;
+        for (int y = strip; y < std::min(strip + kStrip, rows); ++y) {
+          to[y * stride] = static_cast<To>(column[y]);
+        }
+      }
+    }
+  }
+  return picture;
 }
 
 }  // namespace
 
-Image read_image(const std::string& path) {
-  const ImageFile file(path, "image");
-  return format_of(file).decode_image(file);
-}
-
-Mask read_mask(const std::string& path) {
-  const ImageFile file(path, "mask");
-  return format_of(file).decode_mask(file);
+Picture read_picture(const Source& source, std::string_view role, const Pages& pages, int top,
+                     std::optional<int> rows) {
+  if (const auto& array = source.array) {
+    const int count = rows.value_or(array->size.height - top);
+    return std::visit([&](const auto* values) { return copied(values, *array, top, count); },
+                      array->values);
+  }
+  const Part part{.top = top, .rows = rows};
+  if (pages.all || !pages.numbers.empty()) return stacked_pages(source.name, role, pages, part);
+  Picture picture = decode(source.name, role, part);
+  if (const int count = picture.layout().pages; count > 1) {
+    ImageFile(source.name, role)
+        .refuse(fmt::format(
+            "it has {} pages. Choose one with `pages = 1`{}", count,
+            role == "image" ? ", or take them as channels with `pages = \"all\"`" : ""));
+  }
+  return picture;
 }
 
 }  // namespace lt::data

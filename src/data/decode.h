@@ -1,16 +1,39 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
 
-#include "data/raster.h"
+#include "data/picture.h"
 
-// Reading files, in the format that their content shows. All of it is thread-safe.
+// Reading files, in the format that their content shows, and arrays. All of it is thread-safe.
 namespace lt::data {
 
-// Upright and in colour, with any alpha dropped.
-Image read_image(const std::string& path);
+// Height x width x channels values in column-major order, which their owner keeps alive. Bytes run
+// to 255, and the lowest integer is missing, as in R.
+struct HeldArray {
+  std::variant<const std::uint8_t*, const std::int32_t*, const double*> values;
+  Size size;
+  int channels = 1;
+};
 
-// The stored values: grey levels or palette indices.
-Mask read_mask(const std::string& path);
+struct Source {
+  std::string name;  // the file's path, or what errors call the array
+  std::optional<HeldArray> array;
+};
+
+// The pages to stack as channels, counted from 0. With none, the file must have only one.
+struct Pages {
+  std::vector<int> numbers;
+  bool all = false;
+
+  bool operator==(const Pages&) const = default;
+};
+
+// `role` is "image" or "mask". `top` and `rows` are as in a Part.
+Picture read_picture(const Source& source, std::string_view role, const Pages& pages, int top = 0,
+                     std::optional<int> rows = std::nullopt);
 
 }  // namespace lt::data

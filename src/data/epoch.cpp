@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 #include <system_error>
 #include <utility>
 
@@ -18,7 +19,7 @@ constexpr std::uint64_t kOrderStream = 0;
 constexpr std::uint64_t kAugmentationStream = 1;
 
 std::vector<std::size_t> order_of(const EpochPlan& plan) {
-  std::vector<std::size_t> order(plan.items.size());
+  std::vector<std::size_t> order(plan.items.size() * plan.copies);
   std::iota(order.begin(), order.end(), 0);
   if (plan.shuffle) {
     // Not std::shuffle, whose result differs between standard libraries.
@@ -28,13 +29,13 @@ std::vector<std::size_t> order_of(const EpochPlan& plan) {
   return order;
 }
 
-void allocate(Batch& batch, Size size, Device device) {
+void allocate(Batch& batch, Size size, const EpochPlan& plan) {
   const auto take = [&](std::size_t bytes) {
-    return device == Device::cpu ? allocate_bytes_aside(bytes) : gpu().pinned(bytes);
+    return plan.device == Device::cpu ? allocate_bytes_aside(bytes) : gpu().pinned(bytes);
   };
   const std::size_t pixels = batch.samples * size.pixels();
-  auto images = take(pixels * kChannels * sizeof(float));
-  batch.masks = take(pixels * sizeof(std::int64_t));
+  auto images = take(pixels * plan.reading.image.channels * sizeof(float));
+  if (plan.items.front().mask) batch.masks = take(pixels * sizeof(std::int64_t));
   batch.images = std::move(images);
   batch.size = size;
 }
@@ -64,6 +65,9 @@ void Epoch::request(std::size_t index, std::size_t ahead, int threads) {
       auto slot = std::make_shared<Slot>();
       slot->first = i * plan_.batch_size;
       slot->batch.samples = std::min(plan_.batch_size, order_.size() - slot->first);
+      for (const std::size_t take : std::span(order_).subspan(slot->first, slot->batch.samples)) {
+        slot->batch.items.push_back(take / plan_.copies);
+      }
       slot->outcomes.resize(slot->batch.samples);
       slots_.emplace(i, std::move(slot));
     }
@@ -113,27 +117,32 @@ void Epoch::work(Worker& worker) {
 }
 
 Size Epoch::load(Slot& slot, std::size_t sample) {
-  const auto decoded = cached_sample(plan_.items[order_[slot.first + sample]], plan_.labels);
-  const auto& [image, mask] = *decoded;
+  const auto decoded = cached_sample(plan_.items[slot.batch.items[sample]], plan_.reading);
+  const auto& [image, mask, notes] = *decoded;
   const Transforms& transforms = plan_.transforms;
   const RandomStream random = RandomStream(plan_.key)
                                   .child(kAugmentationStream)
                                   .child(slot.first + (transforms.augmentation.batch ? 0 : sample));
-  const View view = plan_.augment ? training_view(transforms, size_of(image), random)
-                                  : validation_view(transforms, size_of(image));
+  const View view = plan_.augment ? training_view(transforms, image.size(), random)
+                                  : validation_view(transforms, image.size(),
+                                                    order_[slot.first + sample] % plan_.copies);
   const Size size = view.geometry.output;
   Batch& batch = slot.batch;
   {
     // Without a resize, the size is not known until a file has been read.
     const std::scoped_lock lock(mutex_);
-    if (!slot.sized && (!batch.masks || size != batch.size)) allocate(batch, size, plan_.device);
+    if (!slot.sized && (!batch.images || size != batch.size)) allocate(batch, size, plan_);
+    batch.notes |= notes;
     slot.sized = true;
     if (size != batch.size) return size;
   }
   const std::size_t offset = sample * size.pixels();
-  render(image, view, transforms, static_cast<float*>(batch.images.get()) + offset * kChannels);
-  resample(mask, view.geometry, plan_.labels.padding_id,
-           static_cast<std::int64_t*>(batch.masks.get()) + offset);
+  render(image, view, transforms,
+         static_cast<float*>(batch.images.get()) + offset * image.layout().channels);
+  if (mask) {
+    resample(*mask, view.geometry, plan_.reading.labels.padding_id,
+             static_cast<std::int64_t*>(batch.masks.get()) + offset);
+  }
   return size;
 }
 
@@ -148,14 +157,14 @@ std::optional<Batch> Epoch::take(std::size_t index, std::chrono::milliseconds pa
   check(*slot);
   // The batches ahead take their memory now, so that a plan can count it, whenever they load.
   for (const auto& [later, ahead] : slots_) {
-    if (!ahead->batch.masks) allocate(ahead->batch, slot->batch.size, plan_.device);
+    if (!ahead->batch.images) allocate(ahead->batch, slot->batch.size, plan_);
   }
   return std::move(slot->batch);
 }
 
 // In the batch's order, so that the error does not depend on which thread came first.
 void Epoch::check(const Slot& slot) const {
-  const auto file = [&](std::size_t i) { return plan_.items[order_[slot.first + i]].image; };
+  const auto file = [&](std::size_t i) { return plan_.items[slot.batch.items[i]].image.name; };
   for (std::size_t i = 0; i < slot.outcomes.size(); ++i) {
     const auto& [size, error] = slot.outcomes[i];
     if (error) std::rethrow_exception(error);

@@ -20,8 +20,9 @@ namespace lt::data {
 // All that decides an epoch's batches. Threads and prefetching have no part in it.
 struct EpochPlan {
   std::vector<Item> items;
-  Labels labels;
+  Reading reading;  // with the number of channels
   Transforms transforms;
+  std::size_t copies = 1;  // how many times each item is taken, with a crop of its own
   std::size_t batch_size = 1;
   std::size_t batches = 0;
   bool shuffle = false;
@@ -33,8 +34,10 @@ struct EpochPlan {
 struct Batch {
   std::size_t samples = 0;
   Size size;
-  std::shared_ptr<void> images;  // float: samples x height x width x kChannels
-  std::shared_ptr<void> masks;   // int64: samples x height x width
+  std::shared_ptr<void> images;    // float: samples x height x width x channels
+  std::shared_ptr<void> masks;     // int64: samples x height x width, if the items have masks
+  std::vector<std::size_t> items;  // each sample's place in the plan
+  MaskNotes notes;
 };
 
 // One pass over a dataset, loaded sample by sample on worker threads. One thread may call it.
@@ -47,7 +50,7 @@ class Epoch {
   // Waits for the samples being loaded, and no others.
   ~Epoch();
 
-  [[nodiscard]] Device device() const { return plan_.device; }
+  [[nodiscard]] const EpochPlan& plan() const { return plan_; }
 
   // Starts on batch `index` and the `ahead` that follow it, and forgets any other.
   void request(std::size_t index, std::size_t ahead, int threads);

@@ -5,17 +5,17 @@
 
 namespace lt::data {
 
-int exif_orientation(std::span<const std::uint8_t> segment) {
+int exif_orientation(std::span<const std::uint8_t> exif) {
   constexpr std::array<std::uint8_t, 6> kPrefix = {'E', 'x', 'i', 'f', 0, 0};
   constexpr std::size_t kHeaderBytes = 8;
   constexpr std::size_t kEntryBytes = 12;
   constexpr std::size_t kOrientationTag = 0x0112;
   constexpr std::size_t kTypeLong = 4;
-  if (segment.size() < kPrefix.size() + kHeaderBytes ||
-      !std::ranges::equal(segment.first(kPrefix.size()), kPrefix)) {
+  const bool prefixed = std::ranges::mismatch(kPrefix, exif).in1 == kPrefix.end();
+  const auto tiff = exif.subspan(prefixed ? kPrefix.size() : 0);
+  if (tiff.size() < kHeaderBytes || tiff[0] != tiff[1] || (tiff[0] != 'M' && tiff[0] != 'I')) {
     return 0;
   }
-  const auto tiff = segment.subspan(kPrefix.size());
   const bool big_endian = tiff[0] == 'M';
   // Gives 0 past the end, which is neither a tag nor an orientation.
   const auto number = [&](std::size_t at, std::size_t bytes) {
@@ -37,18 +37,22 @@ int exif_orientation(std::span<const std::uint8_t> segment) {
   return 0;
 }
 
-Rgbx<std::uint8_t> turn_upright(Rgbx<std::uint8_t> stored, int orientation) {
+Picture turn_upright(Picture stored, int orientation) {
   if (orientation <= 1) return stored;
   const bool transposed = orientation >= 5;
   const bool from_right = orientation % 4 == 3 || orientation == 2 || orientation == 8;
   const bool from_bottom = orientation % 4 == 3 || orientation == 4 || orientation == 6;
   const auto [height, width] = stored.size();
-  Rgbx<std::uint8_t> upright(transposed ? Size{width, height} : stored.size());
+  Layout layout = stored.layout();
+  if (transposed) std::swap(layout.size.height, layout.size.width);
+  layout.orientation = orientation;
+  Picture upright(layout, 0, height == 0 ? 0 : layout.size.height);
+  const std::size_t bytes = stored.pixel_bytes();
   for (int y = 0; y < height; ++y) {
-    const int row = from_bottom ? height - 1 - y : y;
+    const auto* row = stored.row<std::byte>(from_bottom ? height - 1 - y : y);
     for (int x = 0; x < width; ++x) {
-      const int column = from_right ? width - 1 - x : x;
-      std::copy_n(stored.at(row, column), 4, transposed ? upright.at(x, y) : upright.at(y, x));
+      std::copy_n(row + bytes * (from_right ? width - 1 - x : x), bytes,
+                  upright.row<std::byte>(transposed ? x : y) + bytes * (transposed ? y : x));
     }
   }
   return upright;

@@ -48,6 +48,7 @@ struct Geometry {
   PadMode outside_window = PadMode::reflection;
   Window window;
   PadMode outside_file = PadMode::reflection;
+  bool nearest = false;  // whether images too are resampled by nearest neighbour
 };
 
 // All of a file, stretched to `output`.

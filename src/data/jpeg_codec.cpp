@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <csetjmp>
 #include <cstdio>
@@ -27,21 +28,11 @@ constexpr J_COLOR_SPACE kColour = JCS_RGB;
 // Encoders write about ten. Each is a pass over the whole image, and costs the file a few bytes.
 constexpr int kMaxScans = 500;
 
-// From one or three samples a pixel to four, in place.
-void spread(std::uint8_t* row, std::size_t width, std::size_t samples) {
-  const std::size_t step = samples / 3;
-  for (std::size_t x = width; x-- > 0;) {
-    const std::uint8_t* from = row + x * samples;
-    const std::array<std::uint8_t, 4> pixel = {from[0], from[step], from[2 * step], 0};
-    std::ranges::copy(pixel, row + 4 * x);
-  }
-}
-
 // Adobe's programs store the light that an ink leaves; others store the ink.
 void cmyk_to_rgb(std::uint8_t* row, std::size_t width, bool adobe) {
   const auto light = [adobe](int stored) { return adobe ? stored : 255 - stored; };
   for (std::uint8_t* pixel = row; pixel < row + 4 * width; pixel += 4) {
-    for (int c = 0; c < kChannels; ++c) {
+    for (int c = 0; c < 3; ++c) {
       pixel[c] = static_cast<std::uint8_t>((light(pixel[c]) * light(pixel[3]) + 127) / 255);
     }
   }
@@ -60,7 +51,7 @@ class JpegReader {
   JpegReader& operator=(const JpegReader&) = delete;
   ~JpegReader() { jpeg_destroy_decompress(&jpeg_); }
 
-  Rgbx<std::uint8_t> read() {
+  Picture read(const Part& part) {
     checked([&] {
       jpeg_create_decompress(&jpeg_);
       jpeg_.progress = &progress_;
@@ -68,7 +59,6 @@ class JpegReader {
       jpeg_save_markers(&jpeg_, JPEG_APP0 + 1, 0xffff);
       jpeg_read_header(&jpeg_, TRUE);
     });
-    Rgbx<std::uint8_t> raster(file_.checked_size(jpeg_.image_height, jpeg_.image_width));
     int orientation = 0;
     for (auto* marker = jpeg_.marker_list; marker != nullptr && orientation == 0;
          marker = marker->next) {
@@ -76,12 +66,22 @@ class JpegReader {
     }
     if (jpeg_.out_color_space == JCS_RGB) jpeg_.out_color_space = kColour;
     checked([&] {
-      jpeg_start_decompress(&jpeg_);
       if (jpeg_.out_color_space == JCS_UNKNOWN) ERREXIT(&jpeg_, JERR_CONVERSION_NOTIMPL);
-      for (int y = 0; y < raster.size().height; ++y) read_row(raster.row(y));
+      jpeg_calc_output_dimensions(&jpeg_);
+    });
+    Layout layout;
+    layout.size = file_.checked_size(jpeg_.image_height, jpeg_.image_width);
+    layout.bands = jpeg_.out_color_components;
+    layout.channels = std::min(layout.bands, 3);
+    layout.lossy = true;
+    if (part.rows == 0) return turn_upright(Picture(layout, 0, 0), orientation);
+    Picture picture(layout);
+    checked([&] {
+      jpeg_start_decompress(&jpeg_);
+      for (int y = 0; y < layout.size.height; ++y) read_row(picture.row<std::uint8_t>(y));
       jpeg_finish_decompress(&jpeg_);
     });
-    return turn_upright(std::move(raster), orientation);
+    return turn_upright(std::move(picture), orientation);
   }
 
  private:
@@ -89,8 +89,6 @@ class JpegReader {
     jpeg_read_scanlines(&jpeg_, &row, 1);
     if (jpeg_.out_color_space == JCS_CMYK) {
       cmyk_to_rgb(row, jpeg_.output_width, jpeg_.saw_Adobe_marker != 0);
-    } else if (jpeg_.output_components < 4) {
-      spread(row, jpeg_.output_width, jpeg_.output_components);
     }
   }
 
@@ -134,6 +132,6 @@ class JpegReader {
 
 }  // namespace
 
-Image decode_jpeg_image(const ImageFile& file) { return JpegReader(file).read(); }
+Picture decode_jpeg(const ImageFile& file, const Part& part) { return JpegReader(file).read(part); }
 
 }  // namespace lt::data

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "data/image_file.h"
-#include "data/raster.h"
+#include "data/picture.h"
 
 namespace lt::data {
 
 // Applies the EXIF orientation. Damage that libjpeg would paint over is an error.
-Image decode_jpeg_image(const ImageFile& file);
+Picture decode_jpeg(const ImageFile& file, const Part& part);
 
 }  // namespace lt::data

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "base/memory.h"
@@ -54,6 +55,7 @@ struct Layout {
   std::optional<double> no_data;  // as converted to `type`
   bool lossy = false;
   int pages = 1;
+  int orientation = 1;  // as EXIF counts: how the stored pixels were turned upright
 };
 
 // The part of a file that is wanted.
@@ -79,6 +81,7 @@ class Picture {
   explicit Picture(const Layout& layout) : Picture(layout, 0, layout.size.height) {}
 
   [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] Layout& layout() { return layout_; }
   // The file's row that is row 0 here.
   [[nodiscard]] int top() const { return top_; }
   [[nodiscard]] Size size() const { return {rows_, layout_.size.width}; }

@@ -4,11 +4,13 @@
 
 #include <array>
 #include <bit>
+#include <cmath>
 #include <csetjmp>
 #include <functional>
 #include <new>
 
 #include "base/error.h"
+#include "data/exif.h"
 
 namespace lt::data {
 namespace {
@@ -25,34 +27,16 @@ class PngReader {
       png_set_user_limits(state_.png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
       // Text and profiles are not needed, and may inflate to any size.
       png_set_keep_unknown_chunks(state_.png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+      png_set_keep_unknown_chunks(state_.png, PNG_HANDLE_CHUNK_ALWAYS, kExifChunk.data(), 1);
       png_read_info(state_.png, state_.info);
     });
-    size_ = file.checked_size(png_get_image_height(state_.png, state_.info),
-                              png_get_image_width(state_.png, state_.info));
   }
 
-  [[nodiscard]] bool has_16_bits() const { return png_get_bit_depth(state_.png, state_.info) > 8; }
-  [[nodiscard]] bool has_rgb_samples() const {
-    return (png_get_color_type(state_.png, state_.info) & ~PNG_COLOR_MASK_ALPHA) ==
-           PNG_COLOR_TYPE_RGB;
-  }
-
-  template <typename T>
-  Rgbx<T> read_colours() {
-    return read<T, 4>([](png_structp png) {
-      png_set_expand(png);
-      png_set_gray_to_rgb(png);
-      png_set_filler(png, 0, PNG_FILLER_AFTER);
-    });
-  }
-
-  // Grey levels or palette indices, not scaled.
-  template <typename T>
-  Raster<T, 1> read_values() {
-    return read<T, 1>([](png_structp png) {
-      png_set_packing(png);
-      png_set_strip_alpha(png);
-    });
+  Picture read(const Part& part) {
+    const Layout layout = stored_layout();
+    Picture picture(layout, 0, part.rows == 0 ? 0 : layout.size.height);
+    if (part.rows != 0) checked([&] { read_rows(picture); });
+    return turn_upright(std::move(picture), orientation());
   }
 
  private:
@@ -66,25 +50,52 @@ class PngReader {
     png_infop info = nullptr;
   };
 
-  template <typename T, std::size_t Samples>
-  Raster<T, Samples> read(void (*set_transforms)(png_structp)) {
-    Raster<T, Samples> raster(size_);
-    checked([&] {
-      set_transforms(state_.png);
-      if constexpr (std::endian::native == std::endian::little) png_set_swap(state_.png);
-      const int passes = png_set_interlace_handling(state_.png);
-      png_read_update_info(state_.png, state_.info);
-      if (png_get_rowbytes(state_.png, state_.info) != sizeof(T) * Samples * size_.width) {
-        png_error(state_.png, "unexpected layout of samples");
+  static constexpr std::array<png_byte, 5> kExifChunk = {'e', 'X', 'I', 'f', 0};
+
+  [[nodiscard]] Layout stored_layout() const {
+    const int depth = png_get_bit_depth(state_.png, state_.info);
+    const unsigned kind = png_get_color_type(state_.png, state_.info);
+    Layout layout;
+    layout.size = file_.checked_size(png_get_image_height(state_.png, state_.info),
+                                     png_get_image_width(state_.png, state_.info));
+    layout.alpha = (kind & PNG_COLOR_MASK_ALPHA) != 0;
+    layout.bands = png_get_channels(state_.png, state_.info);
+    layout.channels = layout.bands - static_cast<int>(layout.alpha);
+    // The resampler is fastest on pixels of four bytes.
+    if (layout.bands == 3 && depth == 8) layout.bands = 4;
+    layout.type = depth == 16 ? SampleType::uint16 : SampleType::uint8;
+    layout.full = std::ldexp(1, depth) - 1;
+    png_colorp colours = nullptr;
+    int count = 0;
+    if (kind == PNG_COLOR_TYPE_PALETTE) png_get_PLTE(state_.png, state_.info, &colours, &count);
+    for (const png_color& colour : std::span(colours, count)) {
+      layout.palette.push_back({colour.red, colour.green, colour.blue});
+    }
+    return layout;
+  }
+
+  [[nodiscard]] int orientation() const {
+    png_unknown_chunkp chunks = nullptr;
+    if (png_get_unknown_chunks(state_.png, state_.info, &chunks) == 0) return 0;
+    return exif_orientation({chunks->data, chunks->size});
+  }
+
+  void read_rows(Picture& picture) const {
+    const Layout& layout = picture.layout();
+    png_set_packing(state_.png);
+    if (!layout.alpha && layout.bands == 4) png_set_filler(state_.png, 0, PNG_FILLER_AFTER);
+    if constexpr (std::endian::native == std::endian::little) png_set_swap(state_.png);
+    const int passes = png_set_interlace_handling(state_.png);
+    png_read_update_info(state_.png, state_.info);
+    if (png_get_rowbytes(state_.png, state_.info) != picture.pixel_bytes() * layout.size.width) {
+      png_error(state_.png, "unexpected layout of samples");
+    }
+    for (int pass = 0; pass < passes; ++pass) {
+      for (int y = 0; y < layout.size.height; ++y) {
+        png_read_row(state_.png, picture.row<png_byte>(y), nullptr);
       }
-      for (int pass = 0; pass < passes; ++pass) {
-        for (int y = 0; y < size_.height; ++y) {
-          png_read_row(state_.png, reinterpret_cast<png_bytep>(raster.row(y)), nullptr);
-        }
-      }
-      png_read_end(state_.png, nullptr);
-    });
-    return raster;
+    }
+    png_read_end(state_.png, nullptr);
   }
 
   // libpng reports errors by a jump to here, so `step` must own nothing that has a destructor.
@@ -112,49 +123,11 @@ class PngReader {
   const ImageFile& file_;
   std::array<char, 200> message_{};
   State state_;
-  Size size_;
 };
-
-// Many tools save grey as RGB. With three equal samples, the meaning is still plain.
-template <typename T, std::size_t Samples>
-Mask to_mask(const Raster<T, Samples>& raster, const ImageFile& file) {
-  Mask mask(raster.size());
-  const T* from = raster.row(0);
-  std::int32_t* to = mask.row(0);
-  const std::size_t pixels = mask.size().pixels();
-  for (std::size_t i = 0; i < pixels; ++i, from += Samples) {
-    if constexpr (Samples > 1) {
-      if (from[0] != from[1] || from[0] != from[2]) {
-        file.refuse(
-            fmt::format("it holds colours, such as RGB ({}, {}, {}), and not class ids. "
-                        "Save it as a grey or palette PNG whose values are the ids",
-                        from[0], from[1], from[2]));
-      }
-    }
-    to[i] = from[0];
-  }
-  return mask;
-}
-
-template <typename T>
-Mask read_ids(PngReader& reader, const ImageFile& file) {
-  return reader.has_rgb_samples() ? to_mask(reader.read_colours<T>(), file)
-                                  : to_mask(reader.read_values<T>(), file);
-}
 
 }  // namespace
 
-Image decode_png_image(const ImageFile& file) {
-  PngReader reader(file);
-  if (reader.has_16_bits()) return reader.read_colours<std::uint16_t>();
-  return reader.read_colours<std::uint8_t>();
-}
-
-Mask decode_png_mask(const ImageFile& file) {
-  PngReader reader(file);
-  return reader.has_16_bits() ? read_ids<std::uint16_t>(reader, file)
-                              : read_ids<std::uint8_t>(reader, file);
-}
+Picture decode_png(const ImageFile& file, const Part& part) { return PngReader(file).read(part); }
 
 void write_png(const std::string& path, Size size, std::span<const std::uint8_t> samples) {
   png_image image{};

@@ -5,13 +5,12 @@
 #include <string>
 
 #include "data/image_file.h"
-#include "data/raster.h"
+#include "data/picture.h"
 
 namespace lt::data {
 
 // Samples are taken as stored: gamma and colour profiles are not applied.
-Image decode_png_image(const ImageFile& file);
-Mask decode_png_mask(const ImageFile& file);
+Picture decode_png(const ImageFile& file, const Part& part);
 
 // `samples` holds one (grey) or three (RGB) bytes for each pixel, row by row.
 void write_png(const std::string& path, Size size, std::span<const std::uint8_t> samples);

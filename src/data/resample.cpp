@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <limits>
+#include <span>
 #include <vector>
 
 namespace lt::data {
@@ -177,34 +179,16 @@ struct Colours {
   }
 };
 
-// How a type of sample is loaded, and the value that each channel then has at full brightness.
-template <typename T>
-struct Samples;
+// Of pixels that are four bytes. Channels are masked where they lie, which saves shifting them, so
+// each has a full brightness of its own.
+constexpr Floats kFullBytes = {0xff, 0xff00, 0xff0000, 1};
 
-template <>
-struct Samples<std::uint8_t> {
-  // Channels are masked where they lie, which saves shifting them.
-  static constexpr Floats kFull = {0xff, 0xff00, 0xff0000, 1};
-
-  static Colours load(const std::uint8_t* pixels) {
-    static_assert(std::endian::native == std::endian::little, "red must be the lowest byte");
-    Ints packed;
-    std::memcpy(&packed, pixels, sizeof packed);
-    return {as_floats(packed & 0xff), as_floats(packed & 0xff00), as_floats(packed & 0xff0000)};
-  }
-};
-
-template <>
-struct Samples<std::uint16_t> {
-  static constexpr Floats kFull = {0xffff, 0xffff, 0xffff, 1};
-
-  static Colours load(const std::uint16_t* pixels) {
-    const auto channel = [&](int c) {
-      return as_floats(Ints{pixels[c], pixels[4 + c], pixels[8 + c], pixels[12 + c]});
-    };
-    return {channel(0), channel(1), channel(2)};
-  }
-};
+Colours load_colours(const std::uint8_t* pixels) {
+  static_assert(std::endian::native == std::endian::little, "red must be the lowest byte");
+  Ints packed;
+  std::memcpy(&packed, pixels, sizeof packed);
+  return {as_floats(packed & 0xff), as_floats(packed & 0xff00), as_floats(packed & 0xff0000)};
+}
 
 // The sum of each argument's lanes.
 Floats sums(Floats a, Floats b, Floats c, Floats d) {
@@ -217,14 +201,14 @@ Floats sums(Floats a, Floats b, Floats c, Floats d) {
 
 // One pixel's weighted red, green and blue, and the sum of the weights. `corner` is its first tap,
 // which lies `dx` and `dy` from its centre. `Taps` is the count on both axes, or 0 for any count.
-template <int Taps, typename T>
-Floats filtered(const T* corner, std::size_t stride, const Filter& across, const Filter& down,
-                float dx, float dy) {
+template <int Taps>
+Floats filtered(const std::uint8_t* corner, std::size_t stride, const Filter& across,
+                const Filter& down, float dx, float dy) {
   const int columns = Taps > 0 ? Taps : across.taps;
   const int rows = Taps > 0 ? Taps : down.taps;
   Floats total = kNothing;
   for (int i = 0; i < columns; i += kLanes) {
-    const T* pixels = corner + std::size_t{4} * i;
+    const std::uint8_t* pixels = corner + std::size_t{4} * i;
     Colours colours = {kNothing, kNothing, kNothing};
     Floats weight = kNothing;
     for (int j = 0; j < rows; j += kLanes) {
@@ -233,7 +217,7 @@ Floats filtered(const T* corner, std::size_t stride, const Filter& across, const
       for (int k = 0; k < kLanes; ++k) {
         if (j + k == rows) break;
         const Floats row_weight = kNothing + row_weights[k];
-        colours = colours + Samples<T>::load(pixels + stride * (j + k)) * row_weight;
+        colours = colours + load_colours(pixels + stride * (j + k)) * row_weight;
         weight += row_weight;
       }
     }
@@ -245,19 +229,19 @@ Floats filtered(const T* corner, std::size_t stride, const Filter& across, const
   return total;
 }
 
-template <int Taps, typename T>
-void filter_row(const Rgbx<T>& image, const std::vector<Sources>& row, const Filter across,
+template <int Taps>
+void filter_row(const Picture& image, const std::vector<Sources>& row, const Filter across,
                 const Filter down, Floats* totals) {
   constexpr Floats kBlack = {0, 0, 0, 1};
   const std::size_t stride = std::size_t{4} * image.size().width;
-  const T* const first = image.row(0);
+  const auto* const first = image.row<std::uint8_t>(0);
   for (const Sources& sources : row) {
     const Ints left = across.starts(sources.x);
     const Ints top = down.starts(sources.y);
     const Floats dx = as_floats(left) + 0.5F - sources.x;
     const Floats dy = as_floats(top) + 0.5F - sources.y;
     for (int lane = 0; lane < kLanes; ++lane) {
-      const T* corner = first + stride * top[lane] + std::size_t{4} * left[lane];
+      const std::uint8_t* corner = first + stride * top[lane] + std::size_t{4} * left[lane];
       *totals++ = sources.origin[lane] == Origin::zeros
                       ? kBlack
                       : filtered<Taps>(corner, stride, across, down, dx[lane], dy[lane]);
@@ -265,33 +249,111 @@ void filter_row(const Rgbx<T>& image, const std::vector<Sources>& row, const Fil
   }
 }
 
-template <typename T>
-void resample_colours(const Rgbx<T>& image, const Geometry& geometry, float* out) {
+// The fast way, for 8-bit colour.
+void resample_colours(const Picture& image, const Geometry& geometry, float* out) {
   Tracer tracer(geometry, image.size());
   const auto [footprint_x, footprint_y] = tracer.footprint();
   const Filter across(footprint_x, image.size().width);
   const Filter down(footprint_y, image.size().height);
   // The usual case, of shrinking by half at most, has no loops left in it.
   const bool is_small = across.taps == kLanes && down.taps == kLanes;
-  const auto filter = is_small ? filter_row<kLanes, T> : filter_row<0, T>;
+  const auto filter = is_small ? filter_row<kLanes> : filter_row<0>;
   const auto [height, width] = geometry.output;
   std::vector<Floats> totals(width + kLanes);
   for (int v = 0; v < height; ++v) {
     filter(image, tracer.row(v), across, down, totals.data());
     // A loop of its own, so that no pixel's filtering waits for another's division.
-    for (int u = 0; u < width; ++u, out += kChannels) {
-      const Floats colour = totals[u] / (totals[u][3] * Samples<T>::kFull);
+    for (int u = 0; u < width; ++u, out += 3) {
+      const Floats colour = totals[u] / (totals[u][3] * kFullBytes);
 #pragma GCC unroll 3
-      for (int c = 0; c < kChannels; ++c) out[c] = colour[c];
+      for (int c = 0; c < 3; ++c) out[c] = colour[c];
+    }
+  }
+}
+
+// Many scales put centres on the line between two pixels. Rounding must not choose the side.
+constexpr float kTieBreak = 1 + 0x1p-22F;
+
+// The pixels that one output pixel takes along an axis.
+struct Taps {
+  void place(float position, const Filter& filter, int length, bool nearest) {
+    weights.clear();
+    if (nearest) {
+      first = std::min(static_cast<int>(position * kTieBreak), length - 1);
+      weights.push_back(1);
+      return;
+    }
+    first = static_cast<int>(std::max(position - filter.radius + 0.5F, 0.0F));
+    const int end = std::min(static_cast<int>(std::ceil(position + filter.radius - 0.5F)), length);
+    for (int i = first; i < end; ++i) {
+      const float distance = std::abs(static_cast<float>(i) + 0.5F - position);
+      weights.push_back(std::max(1 - distance * filter.slope, 0.0F));
+    }
+  }
+
+  int first = 0;
+  std::vector<float> weights;
+};
+
+// `gaps` is scratch space for each channel.
+template <typename T>
+void filter_pixel(const Picture& image, const Taps& across, const Taps& down, std::span<float> gaps,
+                  std::span<float> pixel) {
+  const std::size_t bands = image.layout().bands;
+  std::ranges::fill(pixel, 0.0F);
+  std::ranges::fill(gaps, 0.0F);
+  float total = 0;
+  for (int y = down.first; const float row_weight : down.weights) {
+    const T* samples = image.row<T>(y++) + bands * across.first;
+    for (const float column_weight : across.weights) {
+      const float weight = row_weight * column_weight;
+      total += weight;
+      for (std::size_t c = 0; c < pixel.size(); ++c) {
+        if (std::isnan(samples[c])) {
+          gaps[c] += weight;
+        } else {
+          pixel[c] += weight * static_cast<float>(samples[c]);
+        }
+      }
+      samples += bands;
+    }
+  }
+  const auto full = static_cast<float>(image.layout().full);
+  for (std::size_t c = 0; c < pixel.size(); ++c) {
+    pixel[c] = 2 * gaps[c] > total ? std::numeric_limits<float>::quiet_NaN()
+                                   : pixel[c] / ((total - gaps[c]) * full);
+  }
+}
+
+template <typename T>
+void resample_channels(const Picture& image, const Geometry& geometry, float* out) {
+  const Size size = image.size();
+  Tracer tracer(geometry, size);
+  const auto [footprint_x, footprint_y] = tracer.footprint();
+  const Filter filter_x(footprint_x, size.width);
+  const Filter filter_y(footprint_y, size.height);
+  std::vector<float> gaps(image.layout().channels);
+  Taps across;
+  Taps down;
+  for (int v = 0; v < geometry.output.height; ++v) {
+    const std::vector<Sources>& row = tracer.row(v);
+    for (int u = 0; u < geometry.output.width; ++u, out += gaps.size()) {
+      const Sources& sources = row[u / kLanes];
+      const int lane = u % kLanes;
+      if (sources.origin[lane] == Origin::zeros) {
+        std::fill_n(out, gaps.size(), 0.0F);
+        continue;
+      }
+      across.place(sources.x[lane], filter_x, size.width, geometry.nearest);
+      down.place(sources.y[lane], filter_y, size.height, geometry.nearest);
+      filter_pixel<T>(image, across, down, gaps, {out, gaps.size()});
     }
   }
 }
 
 template <typename T>
-void resample_ids(const Raster<T, 1>& mask, const Geometry& geometry,
+void resample_ids(const Raster<T>& mask, const Geometry& geometry,
                   std::optional<std::int64_t> void_id, std::int64_t* out) {
-  // Many scales put centres on the line between two pixels. Rounding must not choose the side.
-  constexpr float kTieBreak = 1 + 0x1p-22F;
   const Origin first_void = void_id ? Origin::border : Origin::zeros;
   const std::int64_t padding = void_id.value_or(0);
   const Size size = mask.size();
@@ -302,7 +364,7 @@ void resample_ids(const Raster<T, 1>& mask, const Geometry& geometry,
       const Ints x = at_most(truncated(sources.x * kTieBreak), Ints{} + (size.width - 1));
       const Ints y = at_most(truncated(sources.y * kTieBreak), Ints{} + (size.height - 1));
       for (int lane = 0; lane < std::min(kLanes, remaining); ++lane) {
-        *out++ = sources.origin[lane] >= first_void ? padding : *mask.at(y[lane], x[lane]);
+        *out++ = sources.origin[lane] >= first_void ? padding : mask.at(y[lane], x[lane]);
       }
       remaining -= kLanes;
     }
@@ -311,8 +373,14 @@ void resample_ids(const Raster<T, 1>& mask, const Geometry& geometry,
 
 }  // namespace
 
-void resample(const Image& image, const Geometry& geometry, float* out) {
-  std::visit([&](const auto& raster) { resample_colours(raster, geometry, out); }, image);
+void resample(const Picture& image, const Geometry& geometry, float* out) {
+  const Layout& layout = image.layout();
+  if (image.pixel_bytes() == 4 && layout.channels == 3 && layout.full == 255 && !geometry.nearest) {
+    resample_colours(image, geometry, out);
+    return;
+  }
+  with_sample_type(layout.type,
+                   [&]<typename T>(T /*zero*/) { resample_channels<T>(image, geometry, out); });
 }
 
 void resample(const PackedMask& mask, const Geometry& geometry, std::optional<std::int64_t> void_id,

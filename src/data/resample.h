@@ -4,13 +4,14 @@
 #include <optional>
 
 #include "data/geometry.h"
-#include "data/raster.h"
+#include "data/picture.h"
 
 namespace lt::data {
 
-// Writes height x width x kChannels values from 0 to 1. The filter is a triangle that widens as the
-// image shrinks: bilinear interpolation with antialiasing, as Pillow has it.
-void resample(const Image& image, const Geometry& geometry, float* out);
+// Writes height x width x channels values, scaled by the bit depth. The filter is a triangle that
+// widens as the image shrinks: bilinear interpolation with antialiasing, as Pillow has it. NaN
+// samples are left out of it, and a value is NaN if they hold most of its weight.
+void resample(const Picture& image, const Geometry& geometry, float* out);
 
 // Writes height x width ids, by nearest neighbour. A reflection mirrors the labels with the pixels.
 // Other padding shows nothing real, and gets `void_id`; lacking one, it gets 0 (zeros) or the

@@ -30,7 +30,7 @@ std::optional<Stamp> stamp_of(const std::string& path) {
 
 struct Entry {
   Stamp image, mask;
-  Labels labels;
+  Reading reading;
   std::shared_ptr<const Sample> sample;
   std::int64_t last_used;
 };
@@ -38,7 +38,7 @@ struct Entry {
 std::int64_t bytes_of(const Sample& sample) {
   const auto bytes = [](const auto& raster) { return static_cast<std::int64_t>(raster.bytes()); };
   constexpr std::int64_t kEntry = 1024;
-  return std::visit(bytes, sample.image) + std::visit(bytes, sample.mask) + kEntry;
+  return bytes(sample.image) + (sample.mask ? std::visit(bytes, *sample.mask) : 0) + kEntry;
 }
 
 struct Cache {
@@ -73,25 +73,28 @@ Cache& cache() {
 
 }  // namespace
 
-std::shared_ptr<const Sample> cached_sample(const Item& item, const Labels& labels) {
-  const std::optional<Stamp> image = stamp_of(item.image);
-  const std::optional<Stamp> mask = stamp_of(item.mask);
+std::shared_ptr<const Sample> cached_sample(const Item& item, const Reading& reading) {
+  if (item.image.array || (item.mask && item.mask->array)) {
+    return std::make_shared<const Sample>(read_sample(item, reading));
+  }
+  const std::optional<Stamp> image = stamp_of(item.image.name);
+  const std::optional<Stamp> mask = item.mask ? stamp_of(item.mask->name) : Stamp{};
   std::error_code unknown;
-  const std::pair key(fs::absolute(item.image, unknown).string(),
-                      fs::absolute(item.mask, unknown).string());
+  const std::pair key(fs::absolute(item.image.name, unknown).string(),
+                      item.mask ? fs::absolute(item.mask->name, unknown).string() : "");
   Cache& c = cache();
   std::unique_lock lock(c.mutex);
   if (const auto found = c.entries.find(key); found != c.entries.end()) {
     Entry& entry = found->second;
     entry.last_used = c.epoch;
-    if (entry.image == image && entry.mask == mask && entry.labels == labels) return entry.sample;
+    if (entry.image == image && entry.mask == mask && entry.reading == reading) return entry.sample;
     c.erase(found);
   }
   lock.unlock();
-  auto sample = std::make_shared<const Sample>(read_sample(item, labels));
+  auto sample = std::make_shared<const Sample>(read_sample(item, reading));
   lock.lock();
   if (image && mask && c.bytes + bytes_of(*sample) <= c.capacity &&
-      c.entries.emplace(key, Entry{*image, *mask, labels, sample, c.epoch}).second) {
+      c.entries.emplace(key, Entry{*image, *mask, reading, sample, c.epoch}).second) {
     c.bytes += bytes_of(*sample);
   }
   return sample;

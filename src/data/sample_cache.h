@@ -8,8 +8,8 @@
 // where epochs do not fit, evicting the oldest would hit almost nothing. All of it is thread-safe.
 namespace lt::data {
 
-// As read_sample(). Files that have changed are read again.
-std::shared_ptr<const Sample> cached_sample(const Item& item, const Labels& labels);
+// As read_sample(). Files that have changed are read again, and arrays are not kept.
+std::shared_ptr<const Sample> cached_sample(const Item& item, const Reading& reading);
 
 // Call it as an epoch begins. Samples that no recent epoch has used are dropped.
 void renew_sample_cache(std::int64_t capacity);

@@ -1,8 +1,10 @@
 #include "data/transforms.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
+#include <span>
 
 #include "base/error.h"
 #include "data/draws.h"
@@ -10,6 +12,11 @@
 
 namespace lt::data {
 namespace {
+
+// A whole number from 0 to `room`, which may be negative, as `share` goes from 0 to just below 1.
+double offset(double share, int room) {
+  return std::copysign(std::ceil(share * (std::abs(room) + 1)) - (share > 0 ? 1 : 0), room);
+}
 
 // `x` and `y` place the window in the room that it has to move, from 0 to 1.
 View resized(const Transforms& transforms, Size file, double x, double y) {
@@ -29,18 +36,32 @@ View resized(const Transforms& transforms, Size file, double x, double y) {
                          std::trunc(y * (file.height - height)), width, height};
     }
   }
+  if (const auto& crop = transforms.crop) {
+    Window& window = geometry.window;
+    const double across = window.width / geometry.output.width;
+    const double down = window.height / geometry.output.height;
+    window = {window.left + across * offset(x, geometry.output.width - crop->size.width),
+              window.top + down * offset(y, geometry.output.height - crop->size.height),
+              across * crop->size.width, down * crop->size.height};
+    geometry.output = crop->size;
+    if (!transforms.resize) geometry.outside_file = crop->pad_mode;
+  }
+  geometry.nearest = transforms.augmentation.nearest;
   geometry.output = transforms.augmentation.size.value_or(geometry.output);
   geometry.outside_window = transforms.augmentation.pad_mode;
   return {geometry, {}};
 }
 
-Homography draw_flip(const Augmentation& settings, Draws& draws) {
-  if (!settings.do_flip || !draws.chance(0.5)) return {};
-  if (!settings.flip_vert) return Homography::scale_and_shift(-1, 1, 0, 0);
+Homography draw_dihedral(Draws& draws) {
   const double x = draws.chance(0.5) ? -1 : 1;
   const double y = draws.chance(0.5) ? -1 : 1;
   return draws.chance(0.5) ? Homography{{0, x, 0, y, 0, 0, 0, 0, 1}}
                            : Homography::scale_and_shift(x, y, 0, 0);
+}
+
+Homography draw_flip(const Augmentation& settings, Draws& draws) {
+  if (!settings.do_flip || !draws.chance(0.5)) return {};
+  return settings.flip_vert ? draw_dihedral(draws) : Homography::scale_and_shift(-1, 1, 0, 0);
 }
 
 Homography draw_rotation(const Augmentation& settings, Draws& draws) {
@@ -98,29 +119,53 @@ void light(std::span<float> values, const Lighting& lighting) {
   }
   table[kSteps] = table[kSteps + 1] = 1;
   for (float& value : values) {
+    if (std::isnan(value)) continue;
     const float position = value * kSteps;
     const int i = std::min(static_cast<int>(position), kSteps);
     value = table[i] + (position - static_cast<float>(i)) * (table[i + 1] - table[i]);
   }
 }
 
-void normalize(std::span<float> values, const Transforms& transforms) {
-  std::array<float, kChannels> mean{};
-  std::array<float, kChannels> scale{};
-  for (int c = 0; c < kChannels; ++c) {
-    mean[c] = static_cast<float>(transforms.mean[c]);
-    scale[c] = static_cast<float>(1 / transforms.deviation[c]);
+void saturate(std::span<float> values, double saturation) {
+  for (std::size_t i = 0; i < values.size(); i += 3) {
+    const auto colour = values.subspan(i, 3);
+    const double grey = 0.299 * colour[0] + 0.587 * colour[1] + 0.114 * colour[2];
+    for (float& value : colour) {
+      value = static_cast<float>(std::clamp(grey + saturation * (value - grey), 0.0, 1.0));
+    }
   }
-  for (std::size_t i = 0; i < values.size(); i += kChannels) {
-#pragma GCC unroll 3
-    for (int c = 0; c < kChannels; ++c) values[i + c] = (values[i + c] - mean[c]) * scale[c];
+}
+
+void normalize(std::span<float> values, std::size_t channels, const Transforms& transforms,
+               const Lighting& lighting) {
+  // Long enough that the loop runs in vectors, whatever the number of channels.
+  constexpr std::size_t kPixels = 64;
+  std::vector<float> mean(kPixels * channels);
+  std::vector<float> scale(mean.size());
+  for (std::size_t i = 0; i < mean.size(); ++i) {
+    const double deviation = transforms.mean.empty() ? 1 : transforms.deviation.at(i % channels);
+    const double centre = transforms.mean.empty() ? 0 : transforms.mean.at(i % channels);
+    mean[i] = static_cast<float>(centre - lighting.brightness * deviation);
+    scale[i] = static_cast<float>(lighting.contrast / deviation);
+  }
+  for (std::size_t first = 0; first < values.size(); first += mean.size()) {
+    const auto part = values.subspan(first, std::min(mean.size(), values.size() - first));
+#pragma omp simd
+    for (std::size_t i = 0; i < part.size(); ++i) {
+      const float value = (part[i] - mean[i]) * scale[i];
+      part[i] = std::isnan(value) ? 0 : value;
+    }
   }
 }
 
 }  // namespace
 
-View validation_view(const Transforms& transforms, Size file) {
-  return resized(transforms, file, 0.5, 0.5);
+View validation_view(const Transforms& transforms, Size file, std::size_t copy) {
+  // Roberts' sequence, which spreads any number of points evenly over a square.
+  const auto place = [&](double step) {
+    return std::fmod(0.5 + step * static_cast<double>(copy), 1);
+  };
+  return resized(transforms, file, place(0.7548776662466927), place(0.5698402909980532));
 }
 
 View training_view(const Transforms& transforms, Size file, RandomStream random) {
@@ -130,6 +175,9 @@ View training_view(const Transforms& transforms, Size file, RandomStream random)
   View view = resized(transforms, file, x, draws.between(0, 1));
 
   Homography affine = draw_flip(settings, draws);
+  if (transforms.p_dihedral > 0 && draws.chance(transforms.p_dihedral)) {
+    affine = affine * draw_dihedral(draws);
+  }
   affine = affine * draw_rotation(settings, draws);
   affine = affine * draw_zoom(settings, draws);
   // Coordinates run from -1 to 1 on both axes, so a turn would shear a frame that is not square.
@@ -140,6 +188,9 @@ View training_view(const Transforms& transforms, Size file, RandomStream random)
   const Homography crop = draw_part(std::sqrt(draws.between(settings.min_scale, 1)), draws);
   view.geometry.warp = warp * affine * crop;
   view.lighting = draw_lighting(settings, draws);
+  if (draws.chance(transforms.p_saturation)) {
+    view.lighting.saturation = std::pow(1 - transforms.max_saturation, draws.between(-1, 1));
+  }
   return view;
 }
 
@@ -149,19 +200,30 @@ View prediction_view(const Transforms& transforms, Size file) {
       std::max(1.0, std::round(seen.output.height / seen.window.height * file.height));
   const double width =
       std::max(1.0, std::round(seen.output.width / seen.window.width * file.width));
-  if (height * width > kMaxPixels) {
+  if (std::max(height, width) > kMaxSide) {
     fail(ErrorKind::value,
-         "An image of {} x {} pixels has {} x {} at the scale of validation; the limit is {}.",
-         file.height, file.width, height, width, kMaxPixels);
+         "An image of {} x {} pixels has {} x {} at the scale of validation; the limit is {} a "
+         "side.",
+         file.height, file.width, height, width, kMaxSide);
   }
-  return {whole(file, {static_cast<int>(height), static_cast<int>(width)}), {}};
+  View view{whole(file, {static_cast<int>(height), static_cast<int>(width)}), {}};
+  view.geometry.nearest = seen.nearest;
+  return view;
 }
 
-void render(const Image& image, const View& view, const Transforms& transforms, float* out) {
+void render(const Picture& image, const View& view, const Transforms& transforms, float* out) {
   resample(image, view.geometry, out);
-  const std::span values(out, view.geometry.output.pixels() * kChannels);
-  if (view.lighting.brightness != 0 || view.lighting.contrast != 1) light(values, view.lighting);
-  normalize(values, transforms);
+  const std::size_t channels = image.layout().channels;
+  const std::span values(out, view.geometry.output.pixels() * channels);
+  const Lighting& lighting = view.lighting;
+  const bool is_lit = lighting.brightness != 0 || lighting.contrast != 1;
+  const bool is_tinted = lighting.saturation != 1 && channels == 3;
+  const auto is_beyond = [](float value) { return value < 0 || value > 1.001F; };
+  const bool has_logits =
+      (is_lit || is_tinted) && (image.layout().full > 1 || std::ranges::none_of(values, is_beyond));
+  if (has_logits && is_lit) light(values, lighting);
+  if (has_logits && is_tinted) saturate(values, lighting.saturation);
+  normalize(values, channels, transforms, has_logits ? Lighting{} : lighting);
 }
 
 }  // namespace lt::data

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
-#include <span>
+#include <vector>
 
 #include "base/random.h"
 #include "data/geometry.h"
-#include "data/raster.h"
+#include "data/picture.h"
 
 namespace lt::data {
 
@@ -19,6 +18,11 @@ struct Resize {
   PadMode pad_mode = PadMode::reflection;
 };
 
+struct Crop {
+  Size size;
+  PadMode pad_mode = PadMode::reflection;
+};
+
 // The arguments of aug_transforms(), with `mult` applied. The defaults change nothing.
 struct Augmentation {
   std::optional<Size> size;
@@ -26,6 +30,7 @@ struct Augmentation {
   bool do_flip = false;
   bool flip_vert = false;
   bool batch = false;
+  bool nearest = false;
   double max_rotate = 0;
   double min_zoom = 1;
   double max_zoom = 1;
@@ -38,15 +43,22 @@ struct Augmentation {
 
 struct Transforms {
   std::optional<Resize> resize;
+  std::optional<Crop> crop;
   Augmentation augmentation;
-  std::array<double, kChannels> mean = {0, 0, 0};
-  std::array<double, kChannels> deviation = {1, 1, 1};
+  double p_dihedral = 0;
+  double p_saturation = 0;
+  double max_saturation = 0;
+  // One for each channel, or none.
+  std::vector<double> mean;
+  std::vector<double> deviation;
 };
 
-// Both act on the logit of a value: the brightness is added, then the contrast multiplies.
+// The brightness is added to a value's logit, and then the contrast multiplies that. Values that do
+// not run from 0 to 1 have no logit, so there they act on the normalised value.
 struct Lighting {
   double brightness = 0;
   double contrast = 1;
+  double saturation = 1;
 };
 
 // All that is done to one sample.
@@ -55,12 +67,14 @@ struct View {
   Lighting lighting;
 };
 
-View validation_view(const Transforms& transforms, Size file);
+// `copy` counts the crops that validation takes of one file. The first is from its centre.
+View validation_view(const Transforms& transforms, Size file, std::size_t copy = 0);
 View training_view(const Transforms& transforms, Size file, RandomStream random);
 // The whole file, neither cropped nor padded, at the scale that validation gives it.
 View prediction_view(const Transforms& transforms, Size file);
 
-// Resamples, lights and normalises, into height x width x kChannels values.
-void render(const Image& image, const View& view, const Transforms& transforms, float* out);
+// Resamples, lights and normalises, into height x width x channels values. What is missing gets the
+// mean.
+void render(const Picture& image, const View& view, const Transforms& transforms, float* out);
 
 }  // namespace lt::data

@@ -1,0 +1,220 @@
+#' Load images and masks that are laid out in a usual way
+#'
+#' Each of these makes a [DataBlock()] and its [dataloaders()] in one call. The images and masks are
+#' two folders that [pair_files()] matches by name, a data frame of paths, lists of arrays, or files
+#' and a function that finds each one's mask.
+#'
+#' An array is height x width x channels, or a matrix for one channel, as the png, jpeg and tiff
+#' packages give. Its numbers are taken as they are, and raw bytes are scaled to 0-1. A fourth
+#' channel that is opaque throughout is dropped. A terra `SpatRaster` or a tensor from [read_image()]
+#' does as well.
+#'
+#' @param path A string: the project's folder, from which `images`, `masks` and the paths in `df` go
+#'   unless they are absolute.
+#' @param images,masks For `_from_folder()`, strings: the two folders. For `_from_arrays()`, lists
+#'   of arrays.
+#' @param df A data frame with a row for each image.
+#' @param fn_col,label_col The columns of `df` with the paths of the images and of the masks: names,
+#'   or positions counted from 1. `NULL` is as for `get_x` and `get_y` in [DataBlock()].
+#' @param fnames A character vector: the image files.
+#' @param label_func A function from an image's path to its mask's, as `get_y` in [DataBlock()].
+#' @param splitter A splitter such as [GroupSplitter()], in place of `valid_pct` and `seed`.
+#' @param shuffle_train The same as `shuffle`.
+#' @param ... `void`, `values` and `colors` for [MaskBlock()]; `channels`, `pages` and `no_data` for
+#'   [ImageBlock()]; and anything else for [dataloaders()].
+#' @inheritParams RandomSplitter
+#' @inheritParams MaskBlock
+#' @inheritParams DataBlock
+#' @inheritParams dataloaders
+#' @inherit dataloaders return
+#' @examples
+#' path <- street_scenes(tempfile(), n = 10, size = c(48, 64))
+#' codes <- read_codes(file.path(path, "codes.txt"))
+#' SegmentationDataLoaders_from_folder(path, "images", "labels", codes, bs = 4)
+#'
+#' images <- replicate(6, array(runif(32 * 32 * 5), c(32, 32, 5)), simplify = FALSE)
+#' masks <- lapply(images, function(image) image[, , 1] > 0.5)
+#' SegmentationDataLoaders_from_arrays(images, masks, codes = c("Low", "High"), bs = 2)
+#' @export
+SegmentationDataLoaders_from_folder <- function(path, images = "images", masks = "masks",
+                                                codes = NULL, valid_pct = 0.2, seed = NULL,
+                                                splitter = NULL, item_tfms = NULL,
+                                                batch_tfms = NULL, bs = 64, ...) {
+  pairs <- pair_files(within_folder(path, check_string(images)), within_folder(path, check_string(masks)))
+  splitter <- chosen_splitter(splitter, valid_pct, seed, !missing(valid_pct) || !missing(seed))
+  by_image <- function(items) splitter(as_path(items$image))
+  segmentation_dls(pairs, NULL, NULL, codes, by_image, item_tfms, batch_tfms, bs = bs, path = path, ...)
+}
+
+#' @rdname SegmentationDataLoaders_from_folder
+#' @export
+SegmentationDataLoaders_from_df <- function(df, path = ".", fn_col = NULL, label_col = NULL,
+                                            codes = NULL, valid_pct = 0.2, seed = NULL,
+                                            splitter = NULL, item_tfms = NULL, batch_tfms = NULL,
+                                            bs = 64, ...) {
+  check_class(df, "data.frame", "a data frame")
+  getter <- function(column, arg) {
+    read <- if (is.null(column)) default_getter(df, arg) else ColReader(column)
+    function(row) within_folder(path, read(row))
+  }
+  splitter <- chosen_splitter(splitter, valid_pct, seed, !missing(valid_pct) || !missing(seed))
+  segmentation_dls(
+    df, getter(fn_col, "get_x"), getter(label_col, "get_y"), codes, splitter, item_tfms, batch_tfms,
+    bs = bs, path = path, ...
+  )
+}
+
+#' @rdname SegmentationDataLoaders_from_folder
+#' @export
+SegmentationDataLoaders_from_arrays <- function(images, masks, codes = NULL, valid_pct = 0.2,
+                                                seed = NULL, splitter = NULL, item_tfms = NULL,
+                                                batch_tfms = NULL, bs = 64, ...) {
+  if (!is.list(images)) stop_argument(images, "images", "a list of arrays, as `asplit()` makes")
+  if (!is.list(masks) || length(masks) != length(images)) {
+    stop_argument(masks, "masks", paste("a list of", length(images), "matrices, one for each image"))
+  }
+  if (!is.null(names(masks)) && setequal(names(images), names(masks))) masks <- masks[names(images)]
+  splitter <- chosen_splitter(splitter, valid_pct, seed, !missing(valid_pct) || !missing(seed))
+  items <- stats::setNames(as.list(seq_along(images)), names(images))
+  segmentation_dls(
+    items, function(i) images[[i]], function(i) masks[[i]], codes, splitter, item_tfms, batch_tfms,
+    bs = bs, ...
+  )
+}
+
+#' @rdname SegmentationDataLoaders_from_folder
+#' @export
+SegmentationDataLoaders_from_label_func <- function(path, fnames, label_func, valid_pct = 0.2,
+                                                    seed = NULL, codes = NULL, item_tfms = NULL,
+                                                    batch_tfms = NULL, bs = 64, val_bs = NULL,
+                                                    shuffle_train = shuffle, shuffle = TRUE,
+                                                    splitter = NULL, ...) {
+  splitter <- chosen_splitter(splitter, valid_pct, seed, !missing(valid_pct) || !missing(seed))
+  segmentation_dls(
+    fnames, NULL, check_function(label_func), codes, splitter, item_tfms, batch_tfms,
+    bs = bs, path = path, shuffle = shuffle_train, val_bs = val_bs, ...
+  )
+}
+
+segmentation_dls <- function(items, get_x, get_y, codes, splitter, item_tfms, batch_tfms, ...,
+                             void = NULL, values = NULL, colors = NULL) {
+  target <- MaskBlock(codes, void, values, colors)
+  layout_dls(items, target, get_x, get_y, splitter, item_tfms, batch_tfms, ...)
+}
+
+layout_dls <- function(items, target, get_x, get_y, splitter, item_tfms, batch_tfms, ...,
+                       channels = NULL, pages = NULL, no_data = NULL) {
+  block <- DataBlock(
+    c(ImageBlock(channels, pages, no_data), target),
+    splitter = splitter, get_x = get_x, get_y = get_y, item_tfms = item_tfms, batch_tfms = batch_tfms
+  )
+  dataloaders(block, items, ...)
+}
+
+chosen_splitter <- function(splitter, valid_pct, seed, has_share) {
+  if (is.null(splitter)) {
+    return(RandomSplitter(valid_pct, seed))
+  }
+  if (has_share) stop_value("Give `splitter`, or `valid_pct` and `seed`, but not both.")
+  check_function(splitter)
+}
+
+# `file`, as found from the folder `path`. What is not a path is left as it is.
+within_folder <- function(path, file) {
+  check_string(path)
+  if (is.factor(file)) file <- as.character(file)
+  if (!rlang::is_string(file)) {
+    return(file)
+  }
+  if (!nzchar(trimws(file))) {
+    return(NA_character_)
+  }
+  found <- function(file) if (grepl("^[/~]", file)) file else file.path(path, file)
+  # Tables from Windows have backslashes, and typed ones stray spaces.
+  if (file.exists(found(file))) found(file) else found(chartr("\\", "/", trimws(file)))
+}
+
+#' Load images that have one label each
+#'
+#' For classification with [vision_learner()]. `ImageDataLoaders_from_folder()` takes each image's
+#' label from the name of its folder, and `ImageDataLoaders_from_csv()` from a table.
+#'
+#' The table has a header, and may be as Windows or a spreadsheet saves it, with commas, semicolons
+#' or tabs. Its file names may lack their extensions.
+#'
+#' @param path A string: the project's folder.
+#' @param train,valid Strings: the folders in `path` that hold a folder for each class.
+#' @param valid_pct A number from 0 to 1: the share for validation. For `_from_folder()`, `NULL`
+#'   splits by `train` and `valid`, and a share draws from all images in `path`.
+#' @param csv_fname A string: the table's file, within `path`.
+#' @param folder A string: the folder of images within `path`, or `NULL` for all of `path`.
+#' @param fn_col,label_col The columns of file names and of labels: names, or positions counted
+#'   from 1.
+#' @param size The size for a [Resize()], or `NULL` for none.
+#' @param ... `channels`, `pages` and `no_data` for [ImageBlock()], and anything else for
+#'   [dataloaders()].
+#' @inheritParams SegmentationDataLoaders_from_folder
+#' @inheritParams MaskBlock
+#' @inherit dataloaders return
+#' @examples
+#' path <- tempfile()
+#' for (class in c("Dark", "Light")) {
+#'   dir.create(file.path(path, class), recursive = TRUE)
+#'   level <- if (class == "Dark") 0:99 else 100:255
+#'   for (i in 1:5) {
+#'     write_mask(matrix(sample(level, 64), 8), file.path(path, class, paste0(i, ".png")))
+#'   }
+#' }
+#' ImageDataLoaders_from_folder(path, valid_pct = 0.2, bs = 4)
+#' @export
+ImageDataLoaders_from_folder <- function(path, train = "train", valid = "valid", valid_pct = NULL,
+                                         seed = NULL, vocab = NULL, item_tfms = NULL,
+                                         batch_tfms = NULL, bs = 64, size = NULL, ...) {
+  if (is.null(valid_pct)) {
+    folders <- c(check_string(train), check_string(valid))
+    absent <- folders[!dir.exists(file.path(check_string(path), folders))]
+    if (length(absent) > 0L) {
+      stop_file("'{path}' has no folder '{absent[[1]]}'.", i = "To split at random, give `valid_pct`.")
+    }
+    parts <- lapply(folders, function(folder) as.character(get_image_files(path, folders = folder)))
+    files <- unlist(parts)
+    splitter <- IndexSplitter(length(parts[[1]]) + seq_along(parts[[2]]))
+  } else {
+    files <- get_image_files(path)
+    splitter <- RandomSplitter(valid_pct, seed)
+  }
+  layout_dls(
+    files, CategoryBlock(vocab), NULL, parent_label, splitter,
+    list(item_tfms, if (!is.null(size)) Resize(size)), batch_tfms,
+    bs = bs, path = path, ...
+  )
+}
+
+#' @rdname ImageDataLoaders_from_folder
+#' @export
+ImageDataLoaders_from_csv <- function(path, csv_fname = "labels.csv", folder = NULL, fn_col = 1,
+                                      label_col = 2, valid_pct = 0.2, seed = NULL, vocab = NULL,
+                                      splitter = NULL, item_tfms = NULL, batch_tfms = NULL, bs = 64,
+                                      size = NULL, ...) {
+  file <- check_file(within_folder(path, check_string(csv_fname)), "csv_fname")
+  table <- read_table(file)
+  files <- get_image_files(path, folders = folder)
+  fn_col <- check_column(fn_col)
+  # A table that begins with an image has no header.
+  begins_with_image <- any(lengths(match_names(unlist(table[1, ]), files)) > 0L)
+  if (!begins_with_image) table <- with_header(table)
+  names <- column_of(table, fn_col)
+  matches <- match_names(names, files)
+  if (any(lengths(matches) != 1L)) {
+    wrong <- if (any(lengths(matches) == 0L)) "no image" else "several images"
+    bad <- names[if (wrong == "no image") lengths(matches) == 0L else lengths(matches) > 1L]
+    stop_file("Some names in '{file}' match {wrong}: {list_some(bad)}.")
+  }
+  table[[fn_col]] <- as.character(files)[unlist(matches)]
+  layout_dls(
+    table, CategoryBlock(vocab), ColReader(fn_col), ColReader(label_col),
+    chosen_splitter(splitter, valid_pct, seed, !missing(valid_pct) || !missing(seed)),
+    list(item_tfms, if (!is.null(size)) Resize(size)), batch_tfms,
+    bs = bs, path = path, ...
+  )
+}

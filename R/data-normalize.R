@@ -1,0 +1,123 @@
+#' Normalise images
+#'
+#' Subtracts a mean from each channel and divides by a standard deviation, after every other
+#' transform. `Normalize()` takes them from the training images, as `image_stats()` does, and
+#' `Normalize_from_stats()` from you. `imagenet_stats()` gives those of pretrained encoders.
+#'
+#' A learner adds what its data lack: ImageNet's figures for 8-bit colour images and a pretrained
+#' encoder, and the images' own for anything but 8-bit colour.
+#'
+#' @param mean One number, or one for each channel; or a list of the mean and the standard
+#'   deviation, as `imagenet_stats()` returns. They are in the units of [read_image()].
+#' @param std Positive numbers, likewise. `NULL` when `mean` holds both.
+#' @param dls The result of [dataloaders()].
+#' @param max_n A whole number: the most images to read, spread evenly through the training set.
+#'   No-data pixels are left out, and a channel that does not vary gets a deviation of 1.
+#' @param ... Must be empty.
+#' @returns `Normalize()` and `Normalize_from_stats()` give a transform for the `batch_tfms` of
+#'   [DataBlock()], and the others a list of `mean` and `std`.
+#' @examples
+#' Normalize_from_stats(imagenet_stats())
+#' Normalize_from_stats(mean = 0.5, std = 0.25)
+#'
+#' path <- street_scenes(tempfile(), n = 5, size = c(48, 64))
+#' image_stats(SegmentationDataLoaders_from_folder(path, masks = "labels"))
+#' @export
+Normalize <- function(...) {
+  check_no_dots(...)
+  new_step("lazytorch_transform", "normalize")
+}
+
+#' @rdname Normalize
+#' @export
+Normalize_from_stats <- function(mean, std = NULL, ...) {
+  check_no_dots(...)
+  if (is.null(std) && is.list(mean) && length(mean) == 2L) {
+    if (setequal(names(mean), c("mean", "std"))) mean <- mean[c("mean", "std")]
+    std <- mean[[2]]
+    mean <- mean[[1]]
+  }
+  mean <- check_per_channel(mean, "mean")
+  std <- check_per_channel(std, "std")
+  if (any(std <= 0)) stop_argument(std, "std", "above 0")
+  new_step("lazytorch_transform", "normalize", mean = mean, std = std)
+}
+
+#' @rdname Normalize
+#' @export
+imagenet_stats <- function() list(mean = c(0.485, 0.456, 0.406), std = c(0.229, 0.224, 0.225))
+
+#' @rdname Normalize
+#' @export
+image_stats <- function(dls, max_n = 200) {
+  plan <- dls_plan(dls)
+  n <- length(plan$images)
+  if (n == 0L) stop_value("There are no training images.")
+  plan$images <- plan$images[round(seq(1, n, length.out = min(n, check_whole(max_n, 1))))]
+  plan$masks <- NULL
+  findings <- survey_plan(plan, "Measuring images")
+  sound <- Filter(function(found) found$image_is_sound, findings)
+  if (length(sound) == 0L) stop_literally(findings[[1]]$kind, as_utf8(findings[[1]]$error))
+  part <- function(name) do.call(cbind, lapply(sound, `[[`, name))
+  counts <- part("counts")
+  total <- pmax(rowSums(counts), 1)
+  mean <- rowSums(counts * part("means")) / total
+  std <- sqrt(rowSums(part("squared_deviations") + counts * (part("means") - mean)^2) / total)
+  list(mean = mean, std = ifelse(std > 1e-7 * abs(mean), std, 1))
+}
+
+check_per_channel <- function(x, arg) {
+  value <- if (is_tensor(x)) as.double(x) else unlist(x)
+  if (!is.numeric(value) || length(value) == 0L || !all(is.finite(value))) {
+    stop_argument(x, arg, "finite numbers, one for each channel")
+  }
+  as.double(value)
+}
+
+# The step with one figure for each channel of the images.
+fitted_normalization <- function(step, image) {
+  for (arg in c("mean", "std")) {
+    if (!length(step[[arg]]) %in% c(1L, image$channels)) {
+      stop_shape(
+        "`{arg}` has {length(step[[arg]])} figures, but the images have {image$channels} channel{?s}.",
+        i = "Use `Normalize()` for the images' own figures, or set `ImageBlock(channels =)`."
+      )
+    }
+    step[[arg]] <- rep_len(step[[arg]], image$channels)
+  }
+  if (image$full > 1 && any(step$mean > 1)) {
+    warn_kind("argument", "`mean` is above 1, but images run from 0 to 1. Divide by {image$full}?")
+  }
+  step
+}
+
+is_normalized <- function(dls) !is.null(dls_transforms(dls)$normalize)
+
+with_normalization <- function(dls, stats = image_stats(dls)) {
+  plan <- dls_plan(dls)
+  plan$transforms$normalize <- fitted_normalization(Normalize_from_stats(stats)[[1]], plan$image)
+  with_setting(dls, "transforms", plan$transforms)
+}
+
+# The loaders as a model should get them.
+normalized_for <- function(dls, pretrained) {
+  plan <- dls_plan(dls)
+  if (is_normalized(dls) || length(plan$images) == 0L) {
+    dls
+  } else if (plan$image$channels != 3L || plan$image$full != 255) {
+    with_normalization(dls)
+  } else if (pretrained) {
+    with_normalization(dls, imagenet_stats())
+  } else {
+    dls
+  }
+}
+
+# An array of batch x channels x height x width, with its normalisation undone.
+denormalize <- function(dls, images) {
+  stats <- dls_transforms(dls)$normalize
+  if (is.null(stats)) {
+    return(images)
+  }
+  images * rep(stats$std, each = nrow(images)) + rep(stats$mean, each = nrow(images))
+}

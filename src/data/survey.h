@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "data/dataset.h"
+
+// Reading items whole, to learn what they hold and what is wrong with them.
+namespace lt::data {
+
+struct Findings {
+  // Of the image, or else of the mask.
+  std::optional<Error> error;
+  bool image_is_sound = false;
+  int orientation = 1;
+  Size size;
+  // Equal for images with equal pixels, in whatever format.
+  std::uint64_t fingerprint = 0;
+  // For each channel, over the samples that are not missing.
+  std::vector<double> counts, means, squared_deviations;
+  // The ids in the mask, and the pixels of each.
+  std::vector<int> ids;
+  std::vector<double> pixels;
+};
+
+std::vector<Findings> survey(std::span<const Item> items, const Reading& reading, int threads);
+
+}  // namespace lt::data
