@@ -34,6 +34,9 @@ unet_learner <- function(dls, arch, metrics = NULL, decoder = "light", pretraine
                          loss_func = lt_cross_entropy, opt_func = NULL, lr = 1e-3, wd = 0.01,
                          memory = NULL, n_out = NULL, device = NULL, n_in = NULL, cbs = NULL, ...) {
   check_no_dots(...)
+  if (check_dls(dls)$task == "category") {
+    stop_value("{.arg dls} has categories, not masks.", i = "Use {.fn vision_learner}.")
+  }
   encoder_learner(
     dls, arch, list(name = "unet", decoder = decoder), pretrained, n_in, n_out, device,
     as_metrics(metrics, substitute(metrics)), loss_func, opt_func, lr, wd, memory, cbs
@@ -47,6 +50,9 @@ vision_learner <- function(dls, arch, metrics = NULL, pretrained = NULL,
                            memory = NULL, n_out = NULL, device = NULL, n_in = NULL, cbs = NULL,
                            ...) {
   check_no_dots(...)
+  if (check_dls(dls)$task == "mask") {
+    stop_value("{.arg dls} has masks, not categories.", i = "Use {.fn unet_learner}.")
+  }
   encoder_learner(
     dls, arch, list(name = "classifier"), pretrained, n_in, n_out, device,
     as_metrics(metrics, substitute(metrics)), loss_func, opt_func, lr, wd, memory, cbs
