@@ -1,4 +1,4 @@
-json_limits <- list(bytes = 2^24, depth = 32L)
+json_limits <- list(bytes = 2^24, depth = 32L, values = 1e6)
 
 # The value of the JSON in the raw vector `bytes`, as nested lists. `refuse(cause)` must not return.
 parse_json_bytes <- function(bytes, refuse) {
@@ -10,10 +10,13 @@ parse_json_bytes <- function(bytes, refuse) {
   # jsonlite recurses, so the depth is measured first. It also allows comments, which could hide a
   # quote from this count, so a slash outside a string is refused.
   unescaped <- gsub("(?s)\\\\.", "", text, perl = TRUE, useBytes = TRUE)
-  marks <- charToRaw(gsub('[^][{}"/]+', "", unescaped, perl = TRUE, useBytes = TRUE))
+  marks <- charToRaw(gsub('[^][{}"/,]+', "", unescaped, perl = TRUE, useBytes = TRUE))
   is_mark <- function(character) marks == charToRaw(character)
   marks <- marks[cumsum(is_mark('"')) %% 2L == 0L]
   if (any(is_mark("/"))) refuse("is not JSON")
+  if (sum(is_mark(",") | is_mark("[") | is_mark("{")) > json_limits$values) {
+    refuse("has more than a million values")
+  }
   depths <- cumsum(is_mark("[") + is_mark("{") - is_mark("]") - is_mark("}"))
   if (any(depths > json_limits$depth)) refuse("is nested too deeply")
   parsed <- tryCatch(list(jsonlite::parse_json(text)), error = identity, warning = identity)

@@ -37,11 +37,11 @@ check_loaded_libtorch <- function(loaded, needed) {
     on.exit(dyn.unload(getLoadedDLLs()[["lazyguard"]][["path"]]))
     found <- if (nzchar(loaded)) paste("LibTorch", loaded) else "another LibTorch"
     holder <- if (isNamespaceLoaded("torch")) "the package torch" else "something else"
-    stop_value(
-      "lazytorch needs LibTorch {needed}, but {holder} has loaded {found} into this R process.",
-      i = "A process can have only one. Restart R to use lazytorch.",
+    stop_literally("value", c(
+      sprintf("lazytorch needs LibTorch %s, but %s has loaded %s.", needed, holder, found),
+      i = "An R process can have only one. Restart R to use lazytorch.",
       i = apart_advice
-    )
+    ))
   }
 }
 

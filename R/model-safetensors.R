@@ -27,8 +27,7 @@ check_safetensors_entry <- function(entry, name, path) {
   }
   type <- match(entry[["dtype"]], safetensors_types$code)
   if (is.na(type)) {
-    code <- substr(entry[["dtype"]], 1L, 20L)
-    stop_file("In {.file {path}}, {name} has the type {.val {code}}, which is not supported.")
+    stop_file("In {.file {path}}, {name} has the unsupported type {.val {entry[['dtype']]}}.")
   }
   shape <- json_counts(entry[["shape"]])
   # An empty tensor takes no room in the file, whatever its other lengths.

@@ -18,6 +18,7 @@
 #'   that both have, such as a ResNet's without its `fc`. Shapes must match either way.
 #' @return Invisibly, `export_weights()` gives `path`, and `import_weights()` a list of the names
 #'   that the file lacks, `missing_keys`, and of those that the model does, `unexpected_keys`.
+#' @seealso [export_learner()], which keeps all that prediction needs.
 #' @examples
 #' make_model <- function() Sequential(Conv2d(3, 8, 3), BatchNorm2d(8))
 #' path <- export_weights(make_model(), tempfile(fileext = ".safetensors"))

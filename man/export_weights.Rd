@@ -41,3 +41,6 @@ path <- export_weights(make_model(), tempfile(fileext = ".safetensors"))
 model <- make_model()
 import_weights(model, path)
 }
+\seealso{
+\code{\link[=export_learner]{export_learner()}}, which keeps all that prediction needs.
+}

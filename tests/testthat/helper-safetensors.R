@@ -38,3 +38,5 @@ mutated_safetensors <- function(bytes) {
     replace_match('"[A-Za-z0-9_.]+"|\\[[0-9,]*\\]')
   )
 }
+
+mutation_count <- function(n) if (nzchar(Sys.getenv("LAZYTORCH_TEST_LARGE"))) 25 * n else n

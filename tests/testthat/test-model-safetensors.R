@@ -59,8 +59,9 @@ test_that("a header that lies is refused, with the cause", {
   refused(header(entry(type = "F8_E4M3")), "F8_E4M3")
   refused(header(entry(type = "BOOL")), "neither 0 nor 1")
   refused(header(entry(), '"__metadata__":{"a":1}'), "not all strings")
-  refused(paste0(strrep("[", 1e6), strrep("]", 1e6)), "nested too deeply")
-  refused(paste0('/*"*/', strrep("[", 1e6), strrep("]", 1e6)), "not JSON")
+  refused(paste0(strrep("[", 5e5), strrep("]", 5e5)), "nested too deeply")
+  refused(paste0('/*"*/', strrep("[", 5e5), strrep("]", 5e5)), "not JSON")
+  refused(header(entry(paste0(strrep("1,", 1e6), "4"))), "million values")
   refused(paste0("{", strrep(" ", 2^24), "}"), "16 MiB", raw())
   saveRDS(1, sound)
   expect_error(read_safetensors(sound), "saveRDS", class = "lazytorch_error_file")
@@ -71,7 +72,7 @@ test_that("a damaged file is read as its header says, or refused", {
   tensors <- list(a = lt_ones(c(2, 3)), b = tensor(4:5)$long(), c = tensor(TRUE), d = lt_zeros(0))
   path <- write_safetensors(tensors, withr::local_tempfile(), c(key = "value"))
   whole <- file_bytes(path)
-  outcomes <- replicate(300, {
+  outcomes <- replicate(mutation_count(300), {
     bytes <- mutated_safetensors(whole)
     writeBin(bytes, path)
     read <- tryCatch(read_safetensors(path), lazytorch_error_file = function(error) NULL)

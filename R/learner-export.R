@@ -1,0 +1,97 @@
+#' Keep a learner in a file, and load it anywhere
+#'
+#' `export_learner()` writes one file with the weights, the architecture, the codes and the
+#' preprocessing. `load_learner()` gives a learner that predicts exactly as the first did. It needs
+#' no network and no training data, and runs no code from the file. Later releases will load it too.
+#'
+#' The file holds no functions, so give those that are your own to `load_learner()`: a model that
+#' [unet_learner()] or [vision_learner()] did not make, or that you have changed since; a loss, if
+#' you mean to validate or train; and any metrics. Nor does it hold the items, the history, the
+#' callbacks or the optimizer's state. `saveRDS()` keeps everything: see `vignette("saving")`.
+#'
+#' @param learn A learner.
+#' @param path A string: the file, by custom `*.safetensors`. An old one is replaced only once the
+#'   new one is whole.
+#' @param model `NULL`, or a module made as the exported one was. It gets the file's weights in
+#'   place.
+#' @param dls `NULL`, or new data to validate on or to train with. They must have the file's codes
+#'   and channels. They keep their own resizing and augmentation, but are normalised as in the file.
+#' @param loss_func `NULL` for the file's loss, or a function as in [Learner()].
+#' @param device `"cpu"` or `"cuda"`. `NULL` is that of `dls`, or else [default_device()].
+#' @inheritParams Learner
+#' @return `export_learner()` gives `path`, invisibly, and `load_learner()` a learner.
+#' @seealso [The file's format][learner-file], and [export_weights()] for PyTorch.
+#' @examples
+#' path <- street_scenes(tempfile(), n = 10, size = c(24, 32))
+#' dls <- SegmentationDataLoaders_from_label_func(
+#'   path, get_image_files(file.path(path, "images")),
+#'   function(x) file.path(path, "labels", paste0(x$stem, "_P.png")),
+#'   codes = read_codes(file.path(path, "codes.txt")), bs = 4
+#' )
+#' learn <- unet_learner(dls, resnet18(pretrained = FALSE))
+#' file <- export_learner(learn, tempfile(fileext = ".safetensors"))
+#'
+#' image <- dls$valid$items[1]
+#' identical(predict(load_learner(file), image), predict(learn, image))
+#' load_learner(file, dls = dls, metrics = mean_iou) %>% validate()
+#' @export
+export_learner <- function(learn, path) {
+  check_learner(learn)
+  check_string(path)
+  json <- encode_json(describe_learner(learn))
+  with_memory_budget(NULL, write_learner_file(module_tensors(learn$model), json, path))
+}
+
+describe_learner <- function(learn) {
+  params <- parameters(learn$model)
+  groups <- stats::setNames(as.integer(parameter_groups(learn)), names(params))
+  architecture <- standing_architecture(learn)
+  list(
+    lazytorch = as.character(getNamespaceVersion(topenv())),
+    architecture = architecture,
+    data = dls_recipe(learn$dls),
+    loss = describe_loss(learn$loss_func),
+    frozen = as.character(names(Filter(Negate(native_requires_grad), params))),
+    groups = if (is.null(architecture)) as.list(groups),
+    lr = if (rlang::is_bare_numeric(learn$lr)) learn$lr else group_rates(learn$lr, max(groups, 1L)),
+    wd = learn$wd,
+    bf16 = learn$bf16
+  )
+}
+
+# Building draws keys for random weights, which must not move the user's stream.
+rebuilt <- function(architecture) with_own_seed(1L, build_architecture(architecture))
+
+# The learner's architecture, if that still builds its model.
+standing_architecture <- function(learn) {
+  if (is.null(learn$architecture)) {
+    return(NULL)
+  }
+  if (identical(outline(learn$model), outline(rebuilt(learn$architecture)$model))) {
+    return(learn$architecture)
+  }
+  warn_kind(
+    "architecture",
+    "The model has changed since the learner was made, so the file cannot say how to build it.",
+    i = "To load it, make the same model and give it to {.fn load_learner} as {.arg model}."
+  )
+  NULL
+}
+
+# What a module is, apart from its weights' values and types and where they came from.
+outline <- function(x) {
+  if (is_module(x)) {
+    fields <- environment(x)$fields
+    list(environment(x)$name, outline(fields[names(fields) != "pretrained"]))
+  } else if (is_tensor(x)) {
+    list(x$shape, native_is_variable(x))
+  } else if (is.list(x)) {
+    lapply(x, outline)
+  } else if (is.function(x)) {
+    deparse(x)
+  } else if (is.numeric(x)) {
+    as.double(x)
+  } else {
+    x
+  }
+}

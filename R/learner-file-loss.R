@@ -1,0 +1,39 @@
+# The only functions that a file can name as its loss: some are losses, and the others make one.
+storable_losses <- list(
+  plain = c("lt_cross_entropy", "lt_nll_loss", "lt_mse_loss", "lt_l1_loss", "lt_bce_with_logits"),
+  makers = c(
+    "CrossEntropyLoss", "CrossEntropyLossFlat", "FocalLossFlat", "DiceLoss", "NLLLoss", "MSELoss",
+    "L1Loss", "SmoothL1Loss", "BCELoss", "BCEWithLogitsLoss"
+  )
+)
+
+build_loss <- function(loss) {
+  name <- check_choice(loss[["name"]], unlist(storable_losses), "loss$name")
+  f <- get(name, topenv())
+  if (name %in% storable_losses$plain) f else do.call(f, as.list(loss[["settings"]]), quote = TRUE)
+}
+
+# NULL for a loss that cannot be made again from a name and plain settings.
+describe_loss <- function(f) {
+  if (!is_module(f)) {
+    name <- Find(function(name) identical(f, get(name, topenv())), storable_losses$plain)
+    return(if (!is.null(name)) list(name = name, settings = list()))
+  }
+  plain <- function(x) if (is_tensor(x) && x$ndim == 1L) as.double(x) else c(x)
+  loss <- list(name = environment(f)$name, settings = lapply(environment(f)$fields, plain))
+  forward <- function(module) deparse(environment(module)$forward)
+  tryCatch(
+    {
+      encode_json(loss)
+      if (identical(forward(build_loss(loss)), forward(f))) loss
+    },
+    error = function(error) NULL
+  )
+}
+
+absent_loss <- function(input, target) {
+  stop_value(
+    "This learner's loss was its maker's own function, which its file does not hold.",
+    i = "Give one as {.code load_learner(path, loss_func = )}."
+  )
+}
