@@ -64,3 +64,10 @@ stop_file <- stop_kind("file")
 warn_kind <- function(kind, ...) {
   warn_literally(kind, format_lines(c(...), parent.frame()))
 }
+
+# One warning for all that a computation has found. The C++ core reports through this function too.
+warn_of_values <- function(messages, most = 5L) {
+  more <- length(messages) - most
+  if (more > 0L) messages <- c(messages[seq_len(most)], paste("And", more, "more."))
+  warn_literally("value", paste(messages, collapse = "\n"))
+}

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/threads.h"
+#include "base/warning.h"
 #include "data/sample_cache.h"
 #include "r_collector.h"
 #include "r_errors.h"
@@ -28,6 +29,12 @@ lt::Values nodes_of(const Rcpp::List& tensors) {
 void evaluate_all(const lt::Values& nodes) {
   lt::glue::collect_if_due();
   lt::evaluate(nodes);
+}
+
+void signal_warnings() {
+  const std::vector<std::string> messages = lt::take_warnings();
+  if (messages.empty()) return;
+  Rcpp::Function("warn_of_values", Rcpp::Environment::namespace_env("lazytorch"))(messages);
 }
 
 void settle_all() { lt::settle(lt::glue::Handle::all_nodes(), lt::next_serial()); }
@@ -57,7 +64,10 @@ void init_runtime(DllInfo* dll) {
 
 // [[Rcpp::export(rng = false)]]
 void native_evaluate(const Rcpp::List& tensors) {
-  guarded([&] { evaluate_all(nodes_of(tensors)); });
+  guarded([&] {
+    evaluate_all(nodes_of(tensors));
+    signal_warnings();
+  });
 }
 
 // Fills `out`, a double or integer vector of the right length, in R's order.
@@ -74,6 +84,7 @@ SEXP native_read(SEXP x, SEXP out) {
     } else {
       lt::to_host(*node, lt::DType::int32, lt::Order::column_major, INTEGER(out));
     }
+    signal_warnings();
     return out;
   });
 }
@@ -90,6 +101,7 @@ void native_backward(SEXP x, SEXP gradient, bool retain_graph) {
     if (lt::glue::shortage_count() != shortages) {
       lt::settle_statistics(lt::glue::Handle::all_nodes());
     }
+    signal_warnings();
   });
 }
 

@@ -50,6 +50,7 @@ Wishes prepare(Program& program, std::optional<std::uint64_t> first_gradient) {
   choose_kept(program, first_gradient);
   if (embedder().fuses()) {
     if (fuse_accuracy(program)) program.prune();
+    if (fuse_ctc(program)) program.prune();
     if (fuse_tails(program)) program.prune();
   }
   // A backward pass has better uses for the room.

@@ -13,4 +13,7 @@ bool fuse_tails(Program& program);
 // Turns sum(argmax(scores, 1)[mask] == target[mask]) into one pass over the scores.
 bool fuse_accuracy(Program& program);
 
+// Moves a log-softmax over the classes into the CTC loss after it, and their gradients likewise.
+bool fuse_ctc(Program& program);
+
 }  // namespace lt

@@ -5,20 +5,21 @@
 #include "kernels/cuda/channels.h"
 #include "kernels/cuda/confusion.h"
 #include "kernels/cuda/cross_entropy.h"
+#include "kernels/cuda/ctc.h"
 #include "kernels/cuda/elementwise.h"
 
 namespace lt::cuda {
 
 // Every kernel. nvcc compiles these for the GPU, and the tests for the emulated grid.
-using Kernel =
-    std::variant<ConfusionOfScores<float>, ConfusionOfScores<double>, ConfusionOfIds,
-                 MaskedHits<float>, MaskedHits<double>, CrossEntropy<float>, CrossEntropy<double>,
-                 CrossEntropyGrad<float>, CrossEntropyGrad<double>, PixelWeights<float>,
-                 PixelWeights<double>, ChannelSums<Bfloat16>, ChannelSums<float>,
-                 ChannelSums<double>, MomentsOfSums<Bfloat16>, MomentsOfSums<float>,
-                 MomentsOfSums<double>, BatchNorm<Bfloat16>, BatchNorm<float>, BatchNorm<double>,
-                 BatchNormGrad<Bfloat16>, BatchNormGrad<float>, BatchNormGrad<double>, Adamw<float>,
-                 Adamw<double>, Bernoulli, SafeIndices>;
+using Kernel = std::variant<
+    ConfusionOfScores<float>, ConfusionOfScores<double>, ConfusionOfIds, MaskedHits<float>,
+    MaskedHits<double>, CrossEntropy<float>, CrossEntropy<double>, CrossEntropyGrad<float>,
+    CrossEntropyGrad<double>, PixelWeights<float>, PixelWeights<double>, ChannelSums<Bfloat16>,
+    ChannelSums<float>, ChannelSums<double>, MomentsOfSums<Bfloat16>, MomentsOfSums<float>,
+    MomentsOfSums<double>, BatchNorm<Bfloat16>, BatchNorm<float>, BatchNorm<double>,
+    BatchNormGrad<Bfloat16>, BatchNormGrad<float>, BatchNormGrad<double>, Adamw<float>,
+    Adamw<double>, Bernoulli, SafeIndices, CtcLevels<float>, CtcLevels<double>, CtcLoss<float>,
+    CtcLoss<double>, CtcEntries<float>, CtcEntries<double>, CtcShares<float>, CtcShares<double>>;
 
 struct Launch {
   Kernel kernel;
