@@ -114,7 +114,8 @@ CtcInput::CtcInput(const Run& r, const Tensor& scores)
     const auto count = static_cast<int>(frames[r.start + i]);
     ctc::describe_target(targets_, count, labels,
                          table_.mutable_data_ptr<int>() + i * targets_.row_size());
-    watched_.push_back(r.attrs.flag("warns") && count >= ctc::frames_needed(labels));
+    watched_.push_back(r.attrs.flag("warns") && !r.node.computed &&
+                       count >= ctc::frames_needed(labels));
     next += labels.size();
   }
   if (r.on_gpu()) table_ = upload(table_);

@@ -30,6 +30,7 @@ std::shared_ptr<Node> fuse(Step& step, const Step& own, std::size_t i, const Sou
   fused->inputs[i] = source.scores.node();
   fused->spec = step.node->spec;
   fused->batch = step.node->batch;
+  fused->computed = step.node->computed;
   step.inputs = own.inputs;
   step.inputs[i] = source.scores.step();
   step.node = fused;

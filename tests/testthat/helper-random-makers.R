@@ -268,6 +268,24 @@ axis_makers <- list(
     index <- both(lt_to, "to.dtype", random_mask(x), pair("int64", 4))
     table <- weight(graph, c(2, 3))
     pair(lt_embedding(index$ours, table$ours), aten("embedding", table$eager, index$eager))
+  },
+  # LibTorch's gradient is right only after a log-softmax.
+  ctc = function(graph, x) {
+    if (x$ours$ndim > 3L) x <- same_name("flatten", x, 2, overload = ".using_ints")
+    order <- one_of(list(0:2, c(1, 0, 2), c(1, 0, 2), sample(0:2)))
+    shape <- x$ours$shape[order + 1]
+    if (x$ours$ndim < 3L || shape[[3]] < 2) {
+      return(NULL)
+    }
+    normalised <- function(x, axis) same_name("log_softmax", x, axis, overload = ".int")
+    turned <- function(x) same_name("permute", x, order)
+    x <- if (coin()) normalised(turned(x), 2) else turned(normalised(x, order[[3]]))
+    blank <- sample.int(shape[[3]], 1L) - 1
+    frames <- sample.int(shape[[1]], shape[[2]], TRUE)
+    lengths <- sample(0:3, shape[[2]], TRUE)
+    labels <- (blank + sample.int(shape[[3]] - 1, 3 * shape[[2]], TRUE)) %% shape[[3]]
+    targets <- known(labels, c(shape[[2]], 3), "int64")
+    both(lt_ctc_loss, "ctc_loss.IntList", x, targets, frames, lengths, blank, pair("none", 0), TRUE)
   }
 )
 

@@ -28,12 +28,17 @@ Value batch_norm(const Value& x, const Value& weight, const Value& bias);
 // The tutorial's `acc_camvid`, which is rewritten into one kernel.
 Value tutorial_accuracy(const Value& scores, const Value& target, std::int64_t void_id);
 Value dropout(const Value& x, int key);
+// Targets of up to `length` varied labels. If `ragged`, only the first sample is of full size.
+Attrs ctc_targets(const Shape& shape, std::int64_t length, bool ragged);
+// The sum of the samples' losses, after a log-softmax if `softmax`.
+Value ctc_loss(const Value& scores, const Attrs& targets, bool softmax);
 // One step of variables that have gradients. `state` starts empty.
 void adamw(Values& weights, Values& state, int step);
 // The L2 norm of the difference over that of the reference, across all the values.
 double relative_error(const Values& actual, const Values& expected);
 
 void check_kernels(bool few);
+void check_ctc(bool few);
 void check_step();
 void write_timings(const std::string& path);
 

@@ -75,6 +75,29 @@ Value dropout(const Value& x, int key) {
   return call("mul", {call("mul", {x, kept}), number(2)});
 }
 
+Attrs ctc_targets(const Shape& shape, std::int64_t length, bool ragged) {
+  Shape frames;
+  Shape lengths;
+  std::int64_t count = 0;
+  for (std::int64_t i = 0; i < shape[1]; ++i) {
+    const std::int64_t share = ragged ? 1 + i : 1;
+    frames.push_back(shape[0] / share);
+    lengths.push_back(length / share / share);
+    count += lengths.back();
+  }
+  const Value labels = call("add", {integers({count}, shape[2] - 1, Device::cpu, 8), number(1)});
+  return {{"frames", frames},
+          {"lengths", lengths},
+          {"labels", values_of(labels)},
+          {"blank", 0},
+          {"warns", true}};
+}
+
+Value ctc_loss(const Value& scores, const Attrs& targets, bool softmax) {
+  const Value input = softmax ? call("log_softmax", {scores}, {{"dim", 2}}) : scores;
+  return total(call("ctc_loss", {input}, targets));
+}
+
 void adamw(Values& weights, Values& state, int step) {
   for (std::size_t i = state.size(); i < 2 * weights.size(); ++i) {
     const Spec& spec = weights[i / 2]->spec;

@@ -33,6 +33,7 @@ void run(const std::vector<std::string>& arguments) {
   const std::string& what = arguments.at(1);
   if (what == "kernels" || what == "few_kernels") {
     check_kernels(what == "few_kernels");
+    check_ctc(what == "few_kernels");
   } else if (what == "step") {
     check_step();
   } else if (what == "timings") {

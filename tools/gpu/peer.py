@@ -15,7 +15,7 @@ from torch.nn import functional
 
 Work = Callable[[], object]
 # How many times PyTorch's speed, and what share of a copy's bandwidth.
-SPEEDUPS = {"masked_accuracy": 5, "acc_camvid": 5, "cross_entropy": 2}
+SPEEDUPS = {"masked_accuracy": 5, "acc_camvid": 5, "cross_entropy": 2, "ctc": 1.5}
 BANDWIDTHS = {"masked_accuracy": 0.7, "acc_camvid": 0.7}
 
 
@@ -71,17 +71,40 @@ def verdict(reached: float, target: float | None) -> str:
     return "" if target is None else " (met)" if reached >= target else " (MISSED)"
 
 
+def beside(row: dict[str, str], peer: float) -> str:
+    name, ours = row["case"], float(row["ms"])
+    line = f"{name:17}{row['shape']:15}{row['channels']:9}{ours:9.3f}{peer:9.3f}{peer / ours:7.2f}x"
+    return line + verdict(peer / ours, SPEEDUPS.get(name))
+
+
+def compare_ctc(row: dict[str, str], device: str) -> str:
+    """The better of PyTorch's own kernel and cuDNN's, which takes int32 targets on the host."""
+    frames, batch, classes, length = map(int, row["shape"].split("x"))
+    leaf = torch.randn(frames, batch, classes, device=device, requires_grad=True)
+    labels = torch.randint(1, classes, (batch, length))
+    lengths = [frames] * batch, [length] * batch
+
+    def taken(targets: torch.Tensor) -> float:
+        def work() -> object:
+            loss = functional.ctc_loss(leaf.log_softmax(2), targets, *lengths, reduction="sum")
+            return torch.autograd.grad(loss, leaf)
+
+        return milliseconds(work, device)
+
+    return beside(row, min(taken(labels.to(device)), taken(labels.flatten().int())))
+
+
 def compare(row: dict[str, str], device: str) -> str:
     name, ours = row["case"], float(row["ms"])
+    if name == "ctc":
+        return compare_ctc(row, device)
     batch, classes, height, width = map(int, row["shape"].split("x"))
     scores = torch.randn(batch, classes, height, width, device=device)
     if row["channels"] == "last":
         scores = scores.contiguous(memory_format=torch.channels_last)
     target = torch.randint(classes, (batch, height, width), device=device)
     works = cases(scores, target)
-    peer = milliseconds(works[name], device)
-    line = f"{name:17}{row['shape']:15}{row['channels']:9}{ours:9.3f}{peer:9.3f}{peer / ours:7.2f}x"
-    line += verdict(peer / ours, SPEEDUPS.get(name))
+    line = beside(row, milliseconds(works[name], device))
     if name in BANDWIDTHS:
         copying = 2 * scores.nbytes / milliseconds(works["copy"], device)
         share = (scores.nbytes + target.nbytes) / ours / copying

@@ -74,6 +74,18 @@ void time_shape(std::ostream& out, const Shape& shape, bool channels_last) {
   time("adamw", [&] { adamw(weights, state, 1); });
 }
 
+// Time, batch, classes and the targets' length.
+void time_ctc(std::ostream& out, const Shape& sizes) {
+  const Shape shape(sizes.begin(), sizes.end() - 1);
+  const Value leaf = evaluated(variable(normal(shape, DType::float32, Device::cuda, 1), true));
+  const Attrs targets = ctc_targets(shape, sizes[3], false);
+  const double taken = milliseconds([&] {
+    leaf->slot->grad = nullptr;
+    backward(ctc_loss(leaf, targets, true), nullptr, false);
+  });
+  out << fmt::format("ctc,{},last,{}\n", fmt::join(sizes, "x"), taken);
+}
+
 }  // namespace
 
 void write_timings(const std::string& path) {
@@ -83,6 +95,10 @@ void write_timings(const std::string& path) {
   for (const std::int64_t batch : {8, 32}) {
     const Shape shape = is_simulated() ? Shape{batch, 32, 10, 13} : Shape{batch, 32, 200, 266};
     for (const bool channels_last : {false, true}) time_shape(out, shape, channels_last);
+  }
+  for (Shape sizes : {Shape{150, 32, 28, 40}, Shape{150, 32, 5000, 20}, Shape{4000, 4, 3, 1200}}) {
+    if (is_simulated()) sizes = {sizes[0] / 10, 2, sizes[2], sizes[3] / 10};
+    time_ctc(out, sizes);
   }
   expect(out.flush().good(), "the timings are written");
 }

@@ -19,6 +19,7 @@ BENCHMARKS = {
     "operators": tensor_cases.operators,
     "metrics": tensor_cases.metrics,
     "loss": tensor_cases.loss,
+    "ctc": tensor_cases.ctc,
     "loader": data_cases.loader,
     "serialization": data_cases.serialization,
     "race": data_cases.race,

@@ -103,3 +103,20 @@ def loss(job: Job) -> Results:
             yield from if_it_compiles(
                 partial(job.timed, case, f"{form}, compiled", work, fingerprint)
             )
+
+
+def ctc_loss(targets: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+    batch, length = targets.shape
+    frames = [scores.shape[0]] * batch
+    return functional.ctc_loss(scores.log_softmax(2), targets, frames, [length] * batch)
+
+
+def ctc(job: Job) -> Results:
+    scores, targets = job.tensors("inputs")
+    forms = {"time first": (scores, ctc_loss)}
+    if job.tuned:
+        forms["batch first"] = (scores.transpose(0, 1).contiguous().transpose(0, 1), ctc_loss)
+        forms["time first, compiled"] = (scores, torch.compile(ctc_loss))
+    for form, (x, function) in forms.items():
+        work = partial(gradient, partial(function, targets), [x.requires_grad_()], None)
+        yield from if_it_compiles(partial(job.timed, job.settings["case"], form, work, fingerprint))
