@@ -109,15 +109,12 @@ struct Target {
   int frames, length, blank;
   // From 1 to `length`. Before them, and after them up to width_for(length), stands the blank.
   const int* labels;
-  // The indices of `labels`, in `groups` of one class each. Group g begins at starts[g].
+  // The indices of `labels`, in `groups` of one class each. Group g begins at starts[g], and is of
+  // classes[g]. After the last of those stands the blank.
   int groups;
   const int* order;
   const int* starts;
-
-  // Group `groups` is the blank's.
-  [[nodiscard]] LT_DEVICE int class_of(int group) const {
-    return group == groups ? blank : labels[order[starts[group]]];
-  }
+  const int* classes;
 };
 
 // The positions of a target, with enough more to fill the last vector.
@@ -132,12 +129,19 @@ struct Targets {
   int longest, blank;
 
   [[nodiscard]] constexpr std::int64_t part() const { return width_for(longest) + 1; }
-  [[nodiscard]] constexpr std::int64_t row_size() const { return kHeader + 3 * part(); }
+  [[nodiscard]] constexpr std::int64_t row_size() const { return kHeader + 4 * part(); }
 
   LT_DEVICE Target operator[](std::int64_t sample) const {
     const int* row = table + sample * row_size();
     const int* labels = row + kHeader;
-    return {row[0], row[1], blank, labels, row[2], labels + part(), labels + 2 * part()};
+    return {row[0],
+            row[1],
+            blank,
+            labels,
+            row[2],
+            labels + part(),
+            labels + 2 * part(),
+            labels + 3 * part()};
   }
 };
 
@@ -163,7 +167,7 @@ struct Level {
 // A maximum that passes NaN on.
 template <typename T>
 LT_DEVICE T higher(T a, T b) {
-  return b > a || std::isnan(b) ? b : a;
+  return pick(std::isnan(b), b, pick(b > a, b, a));
 }
 
 // `log_total` is what a log-softmax would take from the frame's scores, or 0 for none.

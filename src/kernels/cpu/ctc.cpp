@@ -1,5 +1,8 @@
 #include "kernels/cpu/ctc.h"
 
+#include <array>
+#include <functional>
+
 #include "base/memory.h"
 #include "base/threads.h"
 #include "kernels/cpu/parts.h"
@@ -17,7 +20,7 @@ using ctc::Wide;
 // of one segment of frames, and the row before each segment, from which to compute it again.
 template <typename T>
 struct Layout {
-  // The frames' scores, and two rows that take turns.
+  // A frame's scores and shares, and two rows that take turns.
   static constexpr std::int64_t kWorking = 3;
   // A segment of this size stays in the second-level cache.
   static constexpr std::int64_t kCached = std::int64_t{512} << 10U;
@@ -35,33 +38,53 @@ struct Layout {
   std::int64_t row_bytes, span = 0, segments = 0;
 };
 
+// Rows are often short, and the compiler's own reductions would end in a long scalar chain. These
+// keep a value for each of kLanes, and fold them in halves.
+constexpr std::int64_t kLanes = 16;
+
+// Combines term(i) for i from 0 to `count`. It may be asked again for one that it has given.
 template <typename T>
-T top_of(const T* scores, std::int64_t classes) {
-  T top = -kInfinity<T>;
-#pragma omp simd reduction(max : top)
-  for (std::int64_t c = 0; c < classes; ++c) top = scores[c] > top ? scores[c] : top;
-  return top;
+T reduced(std::int64_t count, T neutral, const auto& term, const auto& combine) {
+  if (count < kLanes) {
+    for (std::int64_t i = 0; i < count; ++i) neutral = combine(neutral, term(i));
+    return neutral;
+  }
+  std::array<T, kLanes> lanes{};
+  // The first vector is the last kLanes terms, less those that the others will take.
+  const auto taken = static_cast<int>((kLanes - count % kLanes) % kLanes);
+#pragma omp simd
+  for (int i = 0; i < kLanes; ++i) lanes[i] = choose(i < taken, neutral, term(count - kLanes + i));
+  for (std::int64_t first = 0; first + kLanes < count; first += kLanes) {
+#pragma omp simd
+    for (int i = 0; i < kLanes; ++i) lanes[i] = combine(lanes[i], term(first + i));
+  }
+#pragma GCC unroll 4
+  for (int half = kLanes / 2; half > 0; half /= 2) {
+#pragma omp simd
+    for (int i = 0; i < half; ++i) lanes[i] = combine(lanes[i], lanes[i + half]);
+  }
+  return lanes[0];
+}
+
+template <typename T>
+T top_of(const T* scores, std::int64_t count) {
+  return reduced(
+      count, -kInfinity<T>, [=](std::int64_t i) { return scores[i]; },
+      [](T a, T b) { return b > a ? b : a; });
 }
 
 template <typename T>
 double log_total_of(const T* scores, std::int64_t classes) {
   const T top = top_of(scores, classes);
-  T total = 0;
-#pragma omp simd reduction(+ : total)
-  for (std::int64_t c = 0; c < classes; ++c) total += exp_of_negative(scores[c] - top);
-  return top + std::log(double{total});
+  const auto term = [=](std::int64_t c) { return exp_of_negative(scores[c] - top); };
+  return double{top} + std::log(reduced(classes, T{0}, term, std::plus()));
 }
 
 template <typename T>
 void write_softmax(const T* scores, std::int64_t classes, T factor, T* out) {
   const T top = top_of(scores, classes);
-  T total = 0;
-#pragma omp simd reduction(+ : total)
-  for (std::int64_t c = 0; c < classes; ++c) {
-    out[c] = exp_of_negative(scores[c] - top);
-    total += out[c];
-  }
-  const T scale = factor / total;
+  const auto term = [=](std::int64_t c) { return out[c] = exp_of_negative(scores[c] - top); };
+  const T scale = factor / reduced(classes, T{0}, term, std::plus());
 #pragma omp simd
   for (std::int64_t c = 0; c < classes; ++c) out[c] *= scale;
 }
@@ -74,21 +97,19 @@ std::shared_ptr<void> find_levels(const ctc::Problem<T>& problem, const auto& bo
   auto* levels = static_cast<Level<T>*>(memory.get());
   const std::int64_t grain = 1 + 16384 / (problem.classes + 16);
   in_parallel(samples * problem.time, grain, [&](std::int64_t begin, std::int64_t end) {
+    std::int64_t frame = begin / samples;
     for (std::int64_t i = begin; i < end; ++i) {
-      const std::int64_t frame = i / samples;
-      const std::int64_t sample = i % samples;
+      if (i == (frame + 1) * samples) ++frame;
+      const std::int64_t sample = i - frame * samples;
       const ctc::Target target = problem.targets[sample];
       const double log_total = body(frame, sample, frame < target.frames);
       if (frame >= target.frames) continue;
       const T* scores = problem.scores.at(frame, sample);
-      T best = scores[target.blank];
-      bool invalid = false;
-      for (int group = 0; group < target.groups; ++group) {
-        const T score = scores[target.class_of(group)];
-        best = std::max(best, score);
-        invalid |= std::isnan(score);
-      }
-      levels[sample * problem.time + frame] = ctc::level_of(invalid ? NAN : best, log_total);
+      const T best = reduced(
+          target.groups + 1, -kInfinity<T>,
+          [=](std::int64_t g) { return scores[target.classes[g]]; },
+          [](T a, T b) { return ctc::higher(a, b); });
+      levels[sample * problem.time + frame] = ctc::level_of(best, log_total);
     }
   });
   return memory;
@@ -176,22 +197,13 @@ class Lattice {
     const std::int64_t width = width_;
     const T top = std::max(top_of(weights.data + weights.stride, width),
                            top_of(weights.data + 3 * weights.stride, width));
-    T* shares = weights.data + 2 * weights.stride;
-    const auto blank_share = [=](std::int64_t i) {
-      return ctc::relative_to(weights.blank(i), top);
+    T* shares = gathered_ + weights.stride;
+    const auto blank = [=](std::int64_t i) { return ctc::relative_to(weights.blank(i), top); };
+    const auto label = [=](std::int64_t i) {
+      return shares[i] = ctc::relative_to(weights.label(i), top);
     };
-    const auto label_share = [=](std::int64_t i) {
-      return ctc::relative_to(weights.label(i), top);
-    };
-    T blanks = 0;
-    T labels = 0;
-#pragma omp simd reduction(+ : blanks, labels)
-    for (std::int64_t i = 0; i < width; ++i) {
-      blanks += blank_share(i);
-      shares[i] = label_share(i);
-      labels += shares[i];
-    }
-    const T total = blanks + labels;
+    const T blanks = reduced(width, T{0}, blank, std::plus());
+    const T total = blanks + reduced(width, T{0}, label, std::plus());
     out[target_.blank] -= factor * (blanks / total);
     const T scale = factor / total;
     for (int i = 1; i <= target_.length; ++i) {

@@ -53,7 +53,7 @@ struct CtcLevels {
 
     T best = -ctc::kInfinity<T>;
     for (int group = lane; group <= target.groups; group += lanes) {
-      best = higher(best, scores[target.class_of(group)]);
+      best = higher(best, scores[target.classes[group]]);
     }
     best = across_lanes(t, lanes, best, higher);
     T top = -ctc::kInfinity<T>;
@@ -321,7 +321,7 @@ struct CtcShares {
       const auto group = static_cast<int>(i % groups);
       const ctc::Wide<T> total = row.label(0);
       const T share = ctc::relative_to(row.blank(place(group)), total.exponent) / total.mantissa;
-      gradient.out.at(first + i / groups, sample)[target.class_of(group)] -= factor * share;
+      gradient.out.at(first + i / groups, sample)[target.classes[group]] -= factor * share;
     }
   }
 };
