@@ -16,18 +16,34 @@ struct Thread {
   }
 };
 
+LT_DEVICE Thread this_thread() {
+  extern __shared__ double memory[];
+  return {static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x), blockIdx.x, gridDim.x,
+          reinterpret_cast<char*>(memory)};
+}
+
 template <typename Body>
 __global__ void run(const Body body) {
-  extern __shared__ double memory[];
-  body(Thread{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x), blockIdx.x, gridDim.x,
-              reinterpret_cast<char*>(memory)});
+  body(this_thread());
+}
+
+// A kernel that names its largest block is held to the registers which that leaves each thread.
+template <typename Body>
+__global__ __launch_bounds__(Body::kMostThreads) void run_large(const Body body) {
+  body(this_thread());
 }
 
 template <typename Body>
 cudaError_t start(cudaStream_t stream, const Launch& launch, Body body) {
+  void (*entry)(Body) = nullptr;
+  if constexpr (requires { Body::kMostThreads; }) {
+    entry = run_large<Body>;
+  } else {
+    entry = run<Body>;
+  }
   void* arguments[] = {&body};
-  return cudaLaunchKernel(run<Body>, static_cast<unsigned>(launch.blocks), launch.threads,
-                          arguments, launch.shared_bytes, stream);
+  return cudaLaunchKernel(entry, static_cast<unsigned>(launch.blocks), launch.threads, arguments,
+                          launch.shared_bytes, stream);
 }
 
 }  // namespace

@@ -66,8 +66,12 @@ Value product_gradient(Backward& b) {
   if (b.index == 0) return call("matrix_product", {b.grad, transposed(b[1])});
   if (b[1]->spec.rank() > 2) return call("matrix_product", {transposed(b[0]), b.grad});
   // One product over all rows, where broadcasting would make a weight-sized matrix per sample.
-  const auto rows = [](const Value& x) {
-    return call("flatten", {x}, {{"start", 0}, {"end", -2}});
+  // The rows can be cut only if the batch comes first, and a sequence has its time there.
+  const int batch = b.self->batch.axis;
+  const bool moves = batch > 0 && batch + 1 < b.self->spec.rank();
+  const auto rows = [&](const Value& x) {
+    const Value ordered = moves ? call("transpose", {x}, {{"dim0", 0}, {"dim1", batch}}) : x;
+    return call("flatten", {ordered}, {{"start", 0}, {"end", -2}});
   };
   return call("matrix_product", {transposed(rows(b[0])), rows(b.grad)});
 }

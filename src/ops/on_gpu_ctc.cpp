@@ -23,10 +23,7 @@ struct Grid {
         span(std::max(1, static_cast<int>(std::lround(std::sqrt(time))))),
         segments(static_cast<int>((time + span - 1) / span)) {
     const GridLimits& limits = gpu().limits;
-    // One block walks a whole target, so a long one is worth a larger block than usual. Past 512
-    // threads there would be too few registers for each.
-    const int most = std::max(limits.threads, std::min(2 * limits.threads, 512));
-    threads = std::min(most, (longest + kWarp) / kWarp * kWarp);
+    threads = std::min({2 * limits.threads, cuda::kCtcThreads, (longest + kWarp) / kWarp * kWarp});
     const std::int64_t rows_bytes = 2 * row_size * std::int64_t{sizeof(T)};
     rows_are_shared = rows_bytes <= limits.shared_bytes;
     shared_bytes =

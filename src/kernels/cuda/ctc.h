@@ -6,6 +6,9 @@
 // length is special. Each sum has a fixed order, and none is atomic.
 namespace lt::cuda {
 
+// One block walks a whole target, so a long one is worth a larger block than usual.
+inline constexpr int kCtcThreads = 512;
+
 // Combines the values of each `lanes` neighbouring threads, and gives all of them the result. It
 // takes a V of shared memory for each thread.
 template <typename V>
@@ -170,6 +173,8 @@ struct CtcWalker {
 // A block for each sample. `impossible`, unless it is null, is set to 1 where the loss is Inf.
 template <typename T>
 struct CtcLoss {
+  static constexpr int kMostThreads = kCtcThreads;
+
   CtcWalker<T> walker;
   T* loss;
   std::int64_t* impossible;
@@ -217,6 +222,8 @@ struct CtcSegments {
 // A block for each sample and direction finds the rows that enter the segments.
 template <typename T>
 struct CtcEntries {
+  static constexpr int kMostThreads = kCtcThreads;
+
   CtcWalker<T> walker;
   CtcSegments<T> segments;
   ctc::Gradient<T> gradient;
@@ -251,6 +258,8 @@ struct CtcEntries {
 // share of the paths. `lattice` has a segment's rows for each block.
 template <typename T>
 struct CtcShares {
+  static constexpr int kMostThreads = kCtcThreads;
+
   using Row = ctc::Row<T>;
 
   CtcWalker<T> walker;
