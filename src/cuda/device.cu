@@ -29,7 +29,7 @@ __global__ void run(const Body body) {
 
 // A kernel that names its largest block is held to the registers which that leaves each thread.
 template <typename Body>
-__global__ __launch_bounds__(Body::kMostThreads) void run_large(const Body body) {
+__global__ __launch_bounds__(Body::kMostThreads, 1) void run_large(const Body body) {
   body(this_thread());
 }
 
