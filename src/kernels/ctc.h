@@ -216,7 +216,7 @@ struct Walk {
 
   // Before any frame, all is in the blank at which the walk begins.
   LT_DEVICE void begin(Row<T> row, std::int64_t i) const {
-    row.set_blank(i, {1, i == backwards * target.length ? T{0} : -kInfinity<T>});
+    row.set_blank(i, {1, i == (backwards == 1 ? target.length : 0) ? T{0} : -kInfinity<T>});
     row.set_label(ahead(i), {});
   }
 
