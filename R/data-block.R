@@ -55,7 +55,8 @@ CategoryBlock <- function(vocab = NULL) {
 #' A recipe for finding images and their targets, splitting them and transforming them. Nothing is read
 #' until it is given to [dataloaders()].
 #'
-#' @param blocks `c(ImageBlock(), MaskBlock(codes))`, or `c(ImageBlock(), CategoryBlock())`.
+#' @param blocks `c(ImageBlock(), MaskBlock(codes))`, or likewise with [CategoryBlock()] or
+#'   [TextLineBlock()].
 #' @param get_items A function from the `source` of [dataloaders()] to the items, such as
 #'   [get_image_files()]. With `NULL`, the source is the items: a vector, a list or a data frame.
 #' @param splitter A function from the items to a list of two vectors: the positions, counted from
@@ -96,6 +97,7 @@ DataBlock <- function(blocks = NULL, get_items = NULL, splitter = NULL, get_y = 
     get_y = if (!is.null(get_y)) check_function(get_y),
     transforms = collect_transforms(item_tfms, batch_tfms)
   )
+  if (!is.null(blocks$text)) block <- as_line_block(block)
   structure(block, class = "DataBlock")
 }
 
@@ -110,6 +112,9 @@ print.DataBlock <- function(x, ...) {
 }
 
 format_recipe <- function(labels, transforms) {
+  if (!is.null(labels$line)) {
+    return(format_line_labels(labels))
+  }
   codes <- labels$codes
   stored <- c(labels$values, labels$colors)
   lines <- c(

@@ -90,7 +90,7 @@ reading_problems <- function(files) {
 
 resizes <- function(plan) {
   steps <- plan$transforms
-  length(c(steps$resize, steps$crop, steps$augment$size)) > 0L
+  length(c(steps$resize, steps$crop, steps$augment$size, plan$labels$line)) > 0L
 }
 
 size_problems <- function(files) {
@@ -123,10 +123,15 @@ class_frequencies <- function(plans, findings) {
   counts <- do.call(rbind, unname(Map(function(plan, found, split) {
     ids <- if (plan$task == "category") as.list(plan$targets) else lapply(found, `[[`, "ids")
     count <- if (plan$task == "category") lengths(ids) else lapply(found, `[[`, "pixels")
+    if (plan$task == "text") {
+      runs <- lapply(line_ids(plan$targets, codes), function(ids) rle(sort(ids)))
+      ids <- lapply(runs, `[[`, "values")
+      count <- lapply(runs, `[[`, "lengths")
+    }
     id <- as.integer(unlist(ids))
     data.frame(id = id, count = as.double(unlist(count)), split = rep(split, length(id)))
   }, plans, findings, names(plans))))
-  ids <- unique(c(seq_along(codes) - 1L, sort(counts$id)))
+  ids <- unique(c(which(nzchar(codes)) - 1L, sort(counts$id)))
   total <- function(x) as.vector(tapply(x, factor(counts$id, ids), sum, default = 0))
   names <- ifelse(ids %in% void, "(void)", c(codes, NA)[match(ids, seq_along(codes) - 1L)])
   all <- replace(total(counts$count), ids %in% c(void, void_code_id(codes)), NA)

@@ -91,7 +91,7 @@ native_labels <- function(labels) {
     classes = length(labels$codes), values = values, ids = seq_along(values) - 1L,
     by_colour = by_colour, void_values = if (by_colour) integer() else as.integer(labels$void),
     void_ids = void_ids, padding = utils::head(c(void_ids, void_code_id(labels$codes)), 1L),
-    pages = labels$pages
+    pages = labels$pages, line = labels$line
   )
 }
 

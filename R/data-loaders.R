@@ -28,7 +28,7 @@
 #' @param device `"cpu"` or `"cuda"`: where the batches go. `NULL` is [default_device()].
 #' @param ... Must be empty.
 #' @returns An object of class `DataLoaders`, with `$train`, `$valid`, `$bs`, `$path`, `$device`,
-#'   `$channels`, `$task` (`"mask"` or `"category"`), `$vocab` (the codes) and `$void`. The last two
+#'   `$channels`, `$task` (`"mask"`, `"category"` or `"text"`), `$vocab` (the codes) and `$void`. The last two
 #'   can be assigned to.
 #' @seealso [SegmentationDataLoaders_from_folder()] and [ImageDataLoaders_from_folder()] for the
 #'   usual layouts, and [check_data()].
@@ -182,6 +182,7 @@ warn_if_padding_is_a_class <- function(labels, transforms) {
   if (!isTRUE(i %in% c("vocab", "void"))) {
     stop_value("Only `$vocab` and `$void` can be set.", i = "Call `dataloaders()` again instead.")
   }
+  if (x$task == "text") stop_value("The characters are set by `TextLineBlock(vocab)`.")
   labels <- dls_plan(x)$labels
   labels[if (i == "vocab") "codes" else "void"] <- list(value)
   with_setting(x, "labels", do.call(mask_labels, labels))

@@ -17,7 +17,7 @@ flatten_steps <- function(x, class, wanted, arg) {
 }
 
 step_makers <- c(
-  image = "ImageBlock", mask = "MaskBlock", category = "CategoryBlock",
+  image = "ImageBlock", mask = "MaskBlock", category = "CategoryBlock", text = "TextLineBlock",
   resize = "Resize", crop = "RandomCrop", augment = "aug_transforms", dihedral = "Dihedral",
   saturation = "Saturation", normalize = "Normalize_from_stats"
 )

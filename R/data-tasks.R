@@ -28,6 +28,14 @@ tasks <- list(
       TensorMask(lazy(ids), plan$labels$codes)
     },
     predict = function(job, newdata) predict_categories(job, newdata)
+  ),
+  text = list(
+    plural = "transcripts",
+    labels = function(block) list(codes = block$vocab, line = block[c("height", "distort")]),
+    block = function(labels) c(list(vocab = labels$codes), labels$line),
+    find = function(items, getter, labels) find_transcripts(items, getter, labels),
+    target = function(batch, plan) line_target(batch, plan),
+    predict = function(job, newdata) predict_lines(job, newdata)
   )
 )
 

@@ -1,6 +1,9 @@
 # The only functions that a file can name as its loss: some are losses, and the others make one.
 storable_losses <- list(
-  plain = c("lt_cross_entropy", "lt_nll_loss", "lt_mse_loss", "lt_l1_loss", "lt_bce_with_logits"),
+  plain = c(
+    "lt_cross_entropy", "lt_nll_loss", "lt_mse_loss", "lt_l1_loss", "lt_bce_with_logits",
+    "line_loss"
+  ),
   makers = c(
     "CrossEntropyLoss", "CrossEntropyLossFlat", "FocalLossFlat", "DiceLoss", "NLLLoss", "MSELoss",
     "L1Loss", "SmoothL1Loss", "BCELoss", "BCEWithLogitsLoss"

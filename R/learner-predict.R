@@ -2,7 +2,7 @@
 #'
 #' An image is prepared as the validation images are, except that nothing is cropped, and the answer
 #' has the image's own size. Pixels with [no data][MaskBlock] are `NA`. A classifier gives one class
-#' for each image.
+#' for each image, and a [ctc_learner()] a string.
 #'
 #' An array or a `SpatRaster` may hold the samples of files like those of training as they are
 #' stored, such as 0 to 255, or as [read_image()] scales them. A tensor from `read_image()` is such an

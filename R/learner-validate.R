@@ -22,6 +22,9 @@ with_evaluation <- function(learn, code) {
 validate <- function(learn, dl = learn$dls$valid) {
   check_learner(learn)
   check_class(dl, "DataLoader", "a loader such as `dls$valid`")
+  if (learn$dls$task == "text" && !identical(dl$vocab, learn$dls$vocab)) {
+    stop_value("{.arg dl} has other characters. Use {.code TextLineBlock(vocab = learn$dls$vocab)}.")
+  }
   with_each_warning_once(score_loader(learn, dl))
 }
 

@@ -29,7 +29,11 @@ as_metric <- function(metric, name) {
     return(metric)
   }
   if (!is.function(metric)) stop_argument(metric, "metrics", "a function, or a list of functions")
-  for (built_in in list(masked_accuracy, foreground_acc, mean_iou, dice, accuracy, error_rate)) {
+  counted <- list(
+    masked_accuracy, foreground_acc, mean_iou, dice, accuracy, error_rate, character_error_rate,
+    word_error_rate
+  )
+  for (built_in in counted) {
     if (identical(metric, built_in)) {
       return(built_in())
     }

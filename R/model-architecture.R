@@ -27,6 +27,10 @@ architectures <- function() {
         classifier(encoder, n_out)
       },
       splitter = encoder_groups
+    ),
+    line_reader = list(
+      fields = list(height = count(256), n_out = count(1e6)),
+      build = line_reader, splitter = one_group
     )
   )
 }

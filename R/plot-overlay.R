@@ -2,7 +2,7 @@
 #'
 #' Draws images as the model gets them, but for normalisation, with their masks laid over them and a
 #' legend of the classes shown. A class has the same colour in every picture, and void is black.
-#' Categories are written under their images. Images other than 8-bit grey and colour are stretched
+#' Categories and transcripts are written under their images. Images other than 8-bit grey and colour are stretched
 #' between the 2nd and 98th percentiles of the values shown.
 #'
 #' @param dls The result of [dataloaders()].
@@ -34,6 +34,9 @@ show_batch <- function(dls, b = NULL, max_n = 9, nrows = NULL, ncols = NULL, fig
   check_dls(dls)
   max_n <- check_whole(max_n, 1)
   b <- b %||% one_batch(dls, convert = FALSE)
+  if (dls$task == "text") {
+    return(plot_lines(b, max_n, NULL, figsize, file, dpi, mget(mask_arguments)))
+  }
   if (!is_image_batch(b)) {
     stop_argument(b, "b", "a batch of tensors, as `one_batch(dls, convert = FALSE)` gives")
   }
@@ -92,14 +95,8 @@ plot_overlays <- function(images, masks, codes = NULL, titles = names(masks), vo
   ids <- sort(unique(unlist(lapply(masks, function(mask) unique(c(mask[shown, , ]))))))
   key <- class_key(ids[ids >= vmin & ids <= vmax], codes, void)
 
-  if (!is.null(file)) {
-    close_file <- open_picture(file, figsize %||% c(10, 7), dpi %||% 100)
-    on.exit(close_file())
-  } else if (!is.null(dpi)) {
-    warn_kind("argument", "`dpi` has no effect without `file`: a device has its own resolution.")
-  }
-  old <- graphics::par(mai = rep(0, 4), xpd = NA)
-  on.exit(graphics::par(old), add = TRUE, after = FALSE)
+  close_figure <- open_figure(figsize, file, dpi)
+  on.exit(close_figure())
   area <- start_figure(figsize)
 
   size <- dim(images)[3:4]
@@ -132,6 +129,19 @@ check_figsize <- function(figsize) {
     stop_argument(figsize, "figsize", "a width and a height from 0.5 to 100 inches")
   }
   inches
+}
+
+# Makes the device ready, and returns a function that leaves all as it was.
+open_figure <- function(figsize, file, dpi) {
+  if (is.null(file) && !is.null(dpi)) {
+    warn_kind("argument", "`dpi` has no effect without `file`: a device has its own resolution.")
+  }
+  close_file <- if (!is.null(file)) open_picture(file, figsize %||% c(10, 7), dpi %||% 100)
+  old <- graphics::par(mai = rep(0, 4), xpd = NA)
+  function() {
+    graphics::par(old)
+    if (!is.null(close_file)) close_file()
+  }
 }
 
 # Returns a function that closes the file and goes back to the device that was current.

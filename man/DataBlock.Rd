@@ -16,7 +16,8 @@ DataBlock(
 )
 }
 \arguments{
-\item{blocks}{\code{c(ImageBlock(), MaskBlock(codes))}, or \code{c(ImageBlock(), CategoryBlock())}.}
+\item{blocks}{\code{c(ImageBlock(), MaskBlock(codes))}, or likewise with \code{\link[=CategoryBlock]{CategoryBlock()}} or
+\code{\link[=TextLineBlock]{TextLineBlock()}}.}
 
 \item{get_items}{A function from the \code{source} of \code{\link[=dataloaders]{dataloaders()}} to the items, such as
 \code{\link[=get_image_files]{get_image_files()}}. With \code{NULL}, the source is the items: a vector, a list or a data frame.}

@@ -71,7 +71,7 @@ from 1.}
 }
 \value{
 An object of class \code{DataLoaders}, with \verb{$train}, \verb{$valid}, \verb{$bs}, \verb{$path}, \verb{$device},
-\verb{$channels}, \verb{$task} (\code{"mask"} or \code{"category"}), \verb{$vocab} (the codes) and \verb{$void}. The last two
+\verb{$channels}, \verb{$task} (\code{"mask"}, \code{"category"} or \code{"text"}), \verb{$vocab} (the codes) and \verb{$void}. The last two
 can be assigned to.
 }
 \description{

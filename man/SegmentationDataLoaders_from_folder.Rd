@@ -111,7 +111,7 @@ or positions counted from 1. \code{NULL} is as for \code{get_x} and \code{get_y}
 }
 \value{
 An object of class \code{DataLoaders}, with \verb{$train}, \verb{$valid}, \verb{$bs}, \verb{$path}, \verb{$device},
-\verb{$channels}, \verb{$task} (\code{"mask"} or \code{"category"}), \verb{$vocab} (the codes) and \verb{$void}. The last two
+\verb{$channels}, \verb{$task} (\code{"mask"}, \code{"category"} or \code{"text"}), \verb{$vocab} (the codes) and \verb{$void}. The last two
 can be assigned to.
 }
 \description{

@@ -47,7 +47,7 @@ of images x classes.
 \description{
 An image is prepared as the validation images are, except that nothing is cropped, and the answer
 has the image's own size. Pixels with \link[=MaskBlock]{no data} are \code{NA}. A classifier gives one class
-for each image.
+for each image, and a \code{\link[=ctc_learner]{ctc_learner()}} a string.
 }
 \details{
 An array or a \code{SpatRaster} may hold the samples of files like those of training as they are

@@ -48,6 +48,12 @@ void close_epoch(SEXP pointer) {
   if (owned) R_ClearExternalPtr(pointer);
 }
 
+std::optional<data::LineSettings> line_settings(const Rcpp::List& labels) {
+  if (Rf_isNull(labels["line"])) return std::nullopt;
+  const auto line = field<Rcpp::List>(labels, "line");
+  return data::LineSettings{field<int>(line, "height"), field<bool>(line, "distort")};
+}
+
 }  // namespace
 
 // [[Rcpp::export(rng = false)]]
@@ -67,6 +73,7 @@ SEXP native_open_epoch(const Rcpp::List& plan, double key, bool caches) {
         .items = glue::as_items(plan["images"], plan["masks"]),
         .reading = {glue::as_image_settings(plan["image"]), glue::as_labels(plan["labels"])},
         .transforms = glue::as_transforms(plan["transforms"]),
+        .line = line_settings(plan["labels"]),
         .copies = field<std::size_t>(plan, "copies"),
         .batch_size = field<std::size_t>(plan, "bs"),
         .batches = field<std::size_t>(plan, "batches"),
@@ -112,6 +119,6 @@ Rcpp::List native_take_batch(SEXP pointer, int index, int ahead, int threads) {
     return Rcpp::List::create(
         Rcpp::Named("images") = images, Rcpp::Named("masks") = masks,
         Rcpp::Named("items") = std::vector<double>(batch->items.begin(), batch->items.end()),
-        Rcpp::Named("notes") = glue::as_list(batch->notes));
+        Rcpp::Named("widths") = batch->widths, Rcpp::Named("notes") = glue::as_list(batch->notes));
   });
 }

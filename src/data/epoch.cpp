@@ -123,6 +123,13 @@ Size Epoch::load(Slot& slot, std::size_t sample) {
   const RandomStream random = RandomStream(plan_.key)
                                   .child(kAugmentationStream)
                                   .child(slot.first + (transforms.augmentation.batch ? 0 : sample));
+  if (plan_.line) {
+    const auto distortion =
+        plan_.augment && plan_.line->distort ? std::optional(random) : std::nullopt;
+    slot.outcomes[sample].line = render_line(image, plan_.line->height, distortion,
+                                             plan_.items[slot.batch.items[sample]].image.name);
+    return {};
+  }
   const View view = plan_.augment ? training_view(transforms, image.size(), random)
                                   : validation_view(transforms, image.size(),
                                                     order_[slot.first + sample] % plan_.copies);
@@ -155,6 +162,10 @@ std::optional<Batch> Epoch::take(std::size_t index, std::chrono::milliseconds pa
   }
   slots_.erase(index);
   check(*slot);
+  if (plan_.line) {
+    pad_lines(*slot);
+    return std::move(slot->batch);
+  }
   // The batches ahead take their memory now, so that a plan can count it, whenever they load.
   for (const auto& [later, ahead] : slots_) {
     if (!ahead->batch.images) allocate(ahead->batch, slot->batch.size, plan_);
@@ -162,11 +173,22 @@ std::optional<Batch> Epoch::take(std::size_t index, std::chrono::milliseconds pa
   return std::move(slot->batch);
 }
 
+void Epoch::pad_lines(Slot& slot) const {
+  std::vector<Raster<float>> lines;
+  for (Outcome& outcome : slot.outcomes) {
+    if (!outcome.line) continue;
+    slot.batch.widths.push_back(outcome.line->size().width);
+    lines.push_back(std::move(*outcome.line));
+  }
+  allocate(slot.batch, padded_size(lines), plan_);
+  write_padded(lines, static_cast<float*>(slot.batch.images.get()));
+}
+
 // In the batch's order, so that the error does not depend on which thread came first.
 void Epoch::check(const Slot& slot) const {
   const auto file = [&](std::size_t i) { return plan_.items[slot.batch.items[i]].image.name; };
   for (std::size_t i = 0; i < slot.outcomes.size(); ++i) {
-    const auto& [size, error] = slot.outcomes[i];
+    const auto& [size, error, line] = slot.outcomes[i];
     if (error) std::rethrow_exception(error);
     const Size first = slot.outcomes[0].size;
     if (size != first) {

@@ -13,6 +13,7 @@
 
 #include "base/device.h"
 #include "data/dataset.h"
+#include "data/line.h"
 #include "data/transforms.h"
 
 namespace lt::data {
@@ -22,7 +23,8 @@ struct EpochPlan {
   std::vector<Item> items;
   Reading reading;  // with the number of channels
   Transforms transforms;
-  std::size_t copies = 1;  // how many times each item is taken, with a crop of its own
+  std::optional<LineSettings> line{};  // for lines of text, in the place of transforms
+  std::size_t copies = 1;              // how many times each item is taken, with a crop of its own
   std::size_t batch_size = 1;
   std::size_t batches = 0;
   bool shuffle = false;
@@ -37,6 +39,7 @@ struct Batch {
   std::shared_ptr<void> images;    // float: samples x height x width x channels
   std::shared_ptr<void> masks;     // int64: samples x height x width, if the items have masks
   std::vector<std::size_t> items;  // each sample's place in the plan
+  std::vector<int> widths;         // of lines of text, without their padding
   MaskNotes notes;
 };
 
@@ -63,6 +66,7 @@ class Epoch {
   struct Outcome {
     Size size;
     std::exception_ptr error;
+    std::optional<Raster<float>> line;
   };
   struct Slot {
     std::size_t first = 0;  // its first sample's place in the epoch
@@ -81,6 +85,7 @@ class Epoch {
   void work(Worker& worker);
   Size load(Slot& slot, std::size_t sample);
   void check(const Slot& slot) const;
+  void pad_lines(Slot& slot) const;
 
   const EpochPlan plan_;
   const std::vector<std::size_t> order_;

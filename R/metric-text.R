@@ -1,0 +1,61 @@
+as_sentences <- function(x, arg) {
+  if (is.factor(x)) x <- as.character(x)
+  if (!is.character(x) || anyNA(x)) stop_argument(x, arg, "strings, none of them NA")
+  as_utf8(as.vector(x))
+}
+
+characters_of <- function(text) strsplit(text, "", fixed = TRUE)
+
+words_of <- function(text) {
+  lapply(strsplit(text, "[\\h\\v]+", perl = TRUE), function(words) words[nzchar(words)])
+}
+
+# Levenshtein's. adist() compares characters, so each token becomes one.
+edit_distance <- function(a, b) {
+  tokens <- unique(c(a, b))
+  spelling <- function(x) intToUtf8(0xffff + match(x, tokens))
+  utils::adist(spelling(a), spelling(b))[[1]]
+}
+
+# The edits, and the tokens of the targets.
+edit_counts <- function(input, target, tokens_of) {
+  if (inherits(target, "TensorText")) {
+    if (is_tensor(input)) input <- read_lines(input, target)
+    target <- attr(target, "text")
+  }
+  found <- tokens_of(as_sentences(input, "input"))
+  wanted <- tokens_of(as_sentences(target, "target"))
+  if (length(found) != length(wanted)) {
+    stop_shape("{.arg input} has {length(found)} string{?s}, but {.arg target} has {length(wanted)}.")
+  }
+  c(sum(as.double(Map(edit_distance, found, wanted))), sum(lengths(wanted)))
+}
+
+edit_rate <- function(name, input, target, tokens_of) {
+  count <- function(input, target) edit_counts(input, target, tokens_of)
+  rate <- function(total) total[[1]] / max(total[[2]], 1)
+  if (missing(input) && missing(target)) new_metric(name, count, rate) else rate(count(input, target))
+}
+
+#' Error rates of transcriptions
+#'
+#' The fewest insertions, deletions and substitutions that turn each string into its target, summed
+#' over the strings and divided by the targets' total length (or by 1, if they are all empty). It can
+#' be above 1. Characters are Unicode code points, and words are what white space keeps apart.
+#'
+#' In the `metrics` of [ctc_learner()], they decode greedily and count over the whole epoch.
+#'
+#' @param input Strings, or a text-line model's scores for a batch.
+#' @param target The true strings, or the batch's `y`.
+#' @return One number.
+#' @examples
+#' character_error_rate("the cot sat", "the cat sat")
+#' word_error_rate(c("the cot sat", "on mat"), c("the cat sat", "on the mat"))
+#' @export
+character_error_rate <- function(input, target) {
+  edit_rate("character_error_rate", input, target, characters_of)
+}
+
+#' @rdname character_error_rate
+#' @export
+word_error_rate <- function(input, target) edit_rate("word_error_rate", input, target, words_of)
