@@ -17,14 +17,14 @@ transcripts <- function(files) {
   vapply(sub("[.]bin[.]png$", ".gt.txt", files), readLines, "", warn = FALSE, encoding = "UTF-8")
 }
 
-# Words of the training lines, and others of random letters, in the fonts that the machine has.
+# Words of the training lines, and others of random ASCII characters, in the fonts that the machine has.
 rendered <- function(n) {
   words <- unlist(strsplit(transcripts(scanned("train")), " "))
   drawn <- function(symbols) paste(sample(symbols, sample(2:7, 1), TRUE), collapse = "")
   word <- function(i) {
     switch(sample(5, 1, prob = c(6, 2, 1, 1, 1)),
       sample(words, 1), drawn(letters), paste0(sample(LETTERS, 1), drawn(letters)), drawn(LETTERS),
-      drawn(c(0:9, strsplit(".,:;()[]-&'", "")[[1]]))
+      drawn(setdiff(intToUtf8(33:126, TRUE), c(letters, LETTERS)))
     )
   }
   text <- replicate(n, paste(vapply(1:7, word, ""), collapse = " "))

@@ -12,6 +12,9 @@
 namespace lt::data {
 namespace {
 
+// Paper around the ink, so that ink at a file's edge is resampled like any other.
+constexpr int kBorder = 8;
+
 // The paper is the median, and the ink lies on the side of it that the mean does.
 void turn_to_ink(std::span<float> values) {
   std::vector<float> known(values.begin(), values.end());
@@ -39,13 +42,20 @@ Picture ink_of(const Picture& image, int height) {
   const auto scaled = [&](int side) {
     return std::max(1, static_cast<int>(std::lround(side * scale)));
   };
+  const Size size = {scaled(file.height), scaled(file.width)};
+  Raster<float> values(size);
+  resample(image, whole(file, size), values.values().data());
+  turn_to_ink(values.values());
+
   Layout layout;
-  layout.size = {scaled(file.height), scaled(file.width)};
+  layout.size = {size.height + 2 * kBorder, size.width + 2 * kBorder};
   layout.type = SampleType::float32;
   layout.full = 1;
   Picture ink(layout);
-  resample(image, whole(file, layout.size), ink.row<float>(0));
-  turn_to_ink({ink.row<float>(0), layout.size.pixels()});
+  std::fill_n(ink.row<float>(0), layout.size.pixels(), 0.0F);
+  for (int y = 0; y < size.height; ++y) {
+    std::copy_n(&values.at(y, 0), size.width, ink.row<float>(kBorder + y) + kBorder);
+  }
   return ink;
 }
 
@@ -66,7 +76,7 @@ Window inked_part(const Picture& ink) {
     }
   }
   if (right == 0) return whole(size, size).window;
-  const double height = std::max<double>(bottom - top, size.height / 3.0);
+  const double height = std::max<double>(bottom - top, (size.height - 2 * kBorder) / 3.0);
   return {static_cast<double>(left), (top + bottom - height) / 2, static_cast<double>(right - left),
           height};
 }
