@@ -15,17 +15,31 @@ with_evaluation <- function(learn, code) {
 #' sizes.
 #'
 #' @param learn A learner.
-#' @param dl A loader, such as `dls$train` or another `dls$valid`.
+#' @param dl A loader, such as `dls$train` or another `dls$valid`. Its images are normalised as the
+#'   learner's own are.
 #' @return A named numeric vector: `valid_loss`, and then each metric.
 #' @inherit unet_learner examples
 #' @export
 validate <- function(learn, dl = learn$dls$valid) {
   check_learner(learn)
   check_class(dl, "DataLoader", "a loader such as `dls$valid`")
-  if (learn$dls$task == "text" && !identical(dl$vocab, learn$dls$vocab)) {
-    stop_value("{.arg dl} has other characters. Use {.code TextLineBlock(vocab = learn$dls$vocab)}.")
+  with_each_warning_once(score_loader(learn, prepared_for(learn, dl)))
+}
+
+# A loader from other `DataLoaders` may lack the normalisation that the learner added to its own.
+prepared_for <- function(learn, dl) {
+  plan <- attr(dl, "feed")$plan
+  own <- dls_plan(learn$dls)
+  codes <- list(plan$labels$codes, own$labels$codes)
+  if (all(lengths(codes) > 0L) && !identical(codes[[1]], codes[[2]])) {
+    stop_value(
+      "{.arg dl} has other codes than the learner, so its ids would be misread.",
+      i = "Give its block {.code learn$dls$vocab} as the {.arg codes} or {.arg vocab}."
+    )
   }
-  with_each_warning_once(score_loader(learn, dl))
+  plan$image$channels <- own$image$channels
+  plan$transforms$normalize <- own$transforms$normalize
+  new_loader(new_feed(plan))
 }
 
 # What a batch with this `loss` adds to the numerator and the denominator of an epoch's.

@@ -44,3 +44,27 @@ random_image <- function(height, width) {
 }
 
 batch_arrays <- function(batch) list(x = as.array(batch$x), y = as.array(batch$y))
+
+# Loaders of arrays as they are, with all of them in both sets.
+memory_dls <- function(images, masks, ...) {
+  both <- function(items) rep(list(seq_along(images)), 2)
+  SegmentationDataLoaders_from_arrays(images, masks, splitter = both, shuffle = FALSE, ...)
+}
+
+# Writes `x`, in 8 bits from 0 to 255, and makes the folders on the way.
+write_png <- function(x, ...) {
+  skip_if_not_installed("png")
+  file <- file.path(...)
+  dir.create(dirname(file), recursive = TRUE, showWarnings = FALSE)
+  png::writePNG(x / 255, file)
+  file
+}
+
+# A GeoTIFF file as GDAL writes it, on a grid of 10 m.
+write_geotiff <- function(x, type, ..., env = parent.frame()) {
+  skip_if_not_installed("terra")
+  file <- withr::local_tempfile(fileext = ".tif", .local_envir = env)
+  extent <- terra::ext(5e5, 5e5 + 10 * ncol(x), 4e6, 4e6 + 10 * nrow(x))
+  terra::writeRaster(terra::rast(x, crs = "EPSG:32630", extent = extent), file, datatype = type, ...)
+  file
+}

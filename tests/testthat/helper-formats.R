@@ -41,3 +41,36 @@ altered_file <- function(name, at, bytes, frame = parent.frame()) {
   writeBin(replace(file_bytes(format_file(name)), at + seq_along(bytes), bytes), file)
   file
 }
+
+file_with <- function(bytes, fileext = ".png", frame = parent.frame()) {
+  file <- withr::local_tempfile(fileext = fileext, .local_envir = frame)
+  writeBin(as.raw(bytes), file)
+  file
+}
+
+big_endian <- function(x, size = 4L) writeBin(as.integer(x), raw(), size, endian = "big")
+
+# Bit by bit, lowest first, because R has no unsigned integers.
+png_crc <- function(bytes) {
+  polynomial <- as.logical(rawToBits(as.raw(c(0x20, 0x83, 0xb8, 0xed))))
+  crc <- rep(TRUE, 32)
+  for (bit in as.logical(rawToBits(bytes))) {
+    crc <- xor(c(crc[-1], FALSE), polynomial & xor(crc[[1]], bit))
+  }
+  rev(packBits(!crc, "raw"))
+}
+
+# The kinds of PNG that the png package cannot write. `rows` is a list of packed samples.
+png_bytes <- function(height, width, depth, type, rows, palette = NULL) {
+  chunk <- function(name, data) {
+    body <- c(charToRaw(name), as.raw(data))
+    c(big_endian(length(data)), body, png_crc(body))
+  }
+  c(
+    as.raw(c(0x89, 0x50, 0x4e, 0x47, 0x0d, 0x0a, 0x1a, 0x0a)),
+    chunk("IHDR", c(big_endian(c(width, height)), as.raw(c(depth, type, 0, 0, 0)))),
+    if (!is.null(palette)) chunk("PLTE", palette),
+    chunk("IDAT", memCompress(unlist(lapply(rows, function(row) c(as.raw(0), as.raw(row)))))),
+    chunk("IEND", raw())
+  )
+}

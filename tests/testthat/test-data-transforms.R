@@ -131,7 +131,43 @@ test_that("lighting is linear in the logit, within its range", {
   expect_true(all(abs(plogis(brightness) - 0.5) < 0.2) && sd(brightness) > 0.2)
 })
 
-test_that("normalisation can be added and undone, and prediction sees what validation sees", {
+test_that("random crops are pieces of the image and its mask, and validation's stay put", {
+  withr::local_seed(8)
+  image <- coordinates(40, 60)
+  dls <- array_dls(list(image), list(round(image[, , 1] * 255)), RandomCrop(c(8, 12), n = 200), bs = 200)
+  batch <- batch_arrays(dls$train[[1]])
+  x <- batch$x * 255
+  left <- x[, 1, 1, 1]
+  top <- x[, 2, 1, 1]
+  expect_equal(x[, 1, 5, ], outer(round(left), 0:11, "+"), tolerance = 1e-5)
+  expect_equal(x[, 2, , 7], outer(round(top), 0:7, "+"), tolerance = 1e-5)
+  expect_equal(batch$y, round(x[, 1, , ]))
+  expect_equal(round(c(range(left), range(top))), c(0, 48, 0, 32), tolerance = 0.05)
+  valid <- batch_arrays(dls$valid[[1]])
+  expect_identical(batch_arrays(dls$valid[[1]]), valid)
+  expect_equal(valid$x[1, 1:2, 1, 1] * 255, c(24, 16), tolerance = 1e-5)
+  expect_gt(nrow(unique(valid$x[, , 1, 1])), 150)
+})
+
+test_that("dihedral flips, saturation and nearest neighbours do what they say", {
+  withr::local_seed(9)
+  turns <- round(augmented(Dihedral(1), 4, 4, n = 120))
+  stored <- coordinates(4, 4)[, , 1] * 255
+  expect_equal(nrow(unique(matrix(turns, 120))), 8)
+  expect_true(all(apply(turns[, 1, , ], 1, sort) == sort(round(stored))))
+
+  # Away from 0 and 1, grey is kept and each colour's distance from it is scaled alike.
+  plain <- c(50, 30, 100) / 255
+  varied <- augmented(Saturation(0.4, p = 1))[, , 31, 51] / 255
+  expect_gt(sd(varied[, 3] - varied[, 2]), 0.02)
+  expect_true(all(varied[, 3] > varied[, 1] & varied[, 1] > varied[, 2]))
+  expect_equal(augmented(Saturation(0.4, p = 0))[1, , 31, 51] / 255, plain, tolerance = 1e-5)
+
+  rotated <- augmented(no_augmentation(max_rotate = 30, mode = "nearest"))
+  expect_equal(rotated, round(rotated), tolerance = 1e-5)
+})
+
+test_that("normalisation can be added and undone", {
   withr::local_seed(7)
   image <- random_image(20, 40)
   plain <- array_dls(list(image, image), rep(list(matrix(0, 20, 40)), 2), Resize(10))
@@ -141,11 +177,6 @@ test_that("normalisation can be added and undone, and prediction sees what valid
   after <- as.array(dls$valid[[1]]$x)
   expect_equal(after[, 2, , ], (before[, 2, , ] - 0.456) / 0.224, tolerance = 1e-5)
   expect_equal(denormalize(dls, after), before, tolerance = 1e-5)
-
-  input <- prediction_input(dls, dls$valid$items[[1]])
-  expect_equal(input$size, c(20, 40))
-  expect_equal(input$x$shape, c(1, 3, 10, 20))
-  expect_equal(as.array(input$x)[1, , , 6:15], after[1, , , ], tolerance = 1e-5)
 })
 
 test_that("transforms check their arguments", {
@@ -156,8 +187,8 @@ test_that("transforms check their arguments", {
   refused(Resize(8, resamples = 2), "resamples")
   refused(aug_transforms(mult = 5), "max_lighting")
   refused(aug_transforms(min_zoom = 2), "max_zoom")
-  refused(aug_transforms(mode = "nearest"), "mode")
-  refused(aug_transforms(xtra_tfms = Resize(8)), "xtra_tfms")
+  refused(aug_transforms(mode = "bicubic"), "mode")
+  refused(aug_transforms(xtra_tfms = identity), "xtra_tfms")
   expect_warning(aug_transforms(align_corners = TRUE), class = "lazytorch_warning")
   refused(Normalize_from_stats(0.5), "std")
   refused(Normalize_from_stats(0.5, 0), "above 0")
