@@ -52,8 +52,8 @@ CategoryBlock <- function(vocab = NULL) {
 
 #' Describe a data set
 #'
-#' A recipe for finding images and their targets, splitting them and transforming them. Nothing is read
-#' until it is given to [dataloaders()].
+#' A recipe for finding images and their targets, splitting them and transforming them. Nothing is
+#' read until it is given to [dataloaders()].
 #'
 #' @param blocks `c(ImageBlock(), MaskBlock(codes))`, or likewise with [CategoryBlock()] or
 #'   [TextLineBlock()].

@@ -15,8 +15,9 @@
 #' @param dls The result of [dataloaders()].
 #' @returns A list of two data frames, with a print method. `problems` has the columns `problem`,
 #'   `file`, `split` and `detail`, and no rows if all is well. `classes` has a row for each class,
-#'   and one for void if there is any: `id`, `class`, its count in `train` and in `valid` (of pixels,
-#'   or of images for categories), its `share` of all that is not void, and the `images` that show it.
+#'   and one for void if there is any: `id`, `class`, its count in `train` and in `valid` (of
+#'   pixels, or of images for categories), its `share` of all that is not void, and the `images`
+#'   that show it.
 #' @examples
 #' path <- street_scenes(tempfile(), n = 6, size = c(48, 64))
 #' writeLines("not an image", file.path(path, "images", "scene_0002.png"))

@@ -25,7 +25,8 @@ read_codes <- function(path) {
   if (isTRUE(classes$columns > 1L)) {
     return(tidy_codes(table_codes(classes, entries, refuse), "row", refuse))
   }
-  if (grepl("^(class|label|code)?[ _]?(names?|codes?|classes|class|labels)$", tolower(entries[1]))) {
+  header <- "^(class|label|code)?[ _]?(names?|codes?|classes|class|labels)$"
+  if (grepl(header, tolower(entries[1]))) {
     refuse(
       paste("begins with", encodeString(entries[[1]], quote = '"'), "which looks like a header"),
       "The first line names the mask value 0, so remove a header or rename that class."

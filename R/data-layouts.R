@@ -6,8 +6,8 @@
 #'
 #' An array is height x width x channels, or a matrix for one channel, as the png, jpeg and tiff
 #' packages give. Its numbers are taken as they are, and raw bytes are scaled to 0-1. A fourth
-#' channel that is opaque throughout is dropped. A terra `SpatRaster` or a tensor from [read_image()]
-#' does as well.
+#' channel that is opaque throughout is dropped. A terra `SpatRaster` or a tensor from
+#' [read_image()] does as well.
 #'
 #' @param path A string: the project's folder, from which `images`, `masks` and the paths in `df` go
 #'   unless they are absolute.
@@ -40,10 +40,14 @@ SegmentationDataLoaders_from_folder <- function(path, images = "images", masks =
                                                 codes = NULL, valid_pct = 0.2, seed = NULL,
                                                 splitter = NULL, item_tfms = NULL,
                                                 batch_tfms = NULL, bs = 64, ...) {
-  pairs <- pair_files(within_folder(path, check_string(images)), within_folder(path, check_string(masks)))
+  pairs <- pair_files(
+    within_folder(path, check_string(images)), within_folder(path, check_string(masks))
+  )
   splitter <- chosen_splitter(splitter, valid_pct, seed, !missing(valid_pct) || !missing(seed))
   by_image <- function(items) splitter(as_path(items$image))
-  segmentation_dls(pairs, NULL, NULL, codes, by_image, item_tfms, batch_tfms, bs = bs, path = path, ...)
+  segmentation_dls(
+    pairs, NULL, NULL, codes, by_image, item_tfms, batch_tfms, bs = bs, path = path, ...
+  )
 }
 
 #' @rdname SegmentationDataLoaders_from_folder
@@ -71,7 +75,9 @@ SegmentationDataLoaders_from_arrays <- function(images, masks, codes = NULL, val
                                                 batch_tfms = NULL, bs = 64, ...) {
   if (!is.list(images)) stop_argument(images, "images", "a list of arrays, as `asplit()` makes")
   if (!is.list(masks) || length(masks) != length(images)) {
-    stop_argument(masks, "masks", paste("a list of", length(images), "matrices, one for each image"))
+    stop_argument(
+      masks, "masks", paste("a list of", length(images), "matrices, one for each image")
+    )
   }
   if (!is.null(names(masks)) && setequal(names(images), names(masks))) masks <- masks[names(images)]
   splitter <- chosen_splitter(splitter, valid_pct, seed, !missing(valid_pct) || !missing(seed))
@@ -106,7 +112,8 @@ layout_dls <- function(items, target, get_x, get_y, splitter, item_tfms, batch_t
                        channels = NULL, pages = NULL, no_data = NULL) {
   block <- DataBlock(
     c(ImageBlock(channels, pages, no_data), target),
-    splitter = splitter, get_x = get_x, get_y = get_y, item_tfms = item_tfms, batch_tfms = batch_tfms
+    splitter = splitter, get_x = get_x, get_y = get_y,
+    item_tfms = item_tfms, batch_tfms = batch_tfms
   )
   dataloaders(block, items, ...)
 }
@@ -174,7 +181,9 @@ ImageDataLoaders_from_folder <- function(path, train = "train", valid = "valid",
     folders <- c(check_string(train), check_string(valid))
     absent <- folders[!dir.exists(file.path(check_string(path), folders))]
     if (length(absent) > 0L) {
-      stop_file("'{path}' has no folder '{absent[[1]]}'.", i = "To split at random, give `valid_pct`.")
+      stop_file(
+        "'{path}' has no folder '{absent[[1]]}'.", i = "To split at random, give `valid_pct`."
+      )
     }
     parts <- lapply(folders, function(folder) as.character(get_image_files(path, folders = folder)))
     files <- unlist(parts)

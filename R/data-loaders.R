@@ -28,8 +28,8 @@
 #' @param device `"cpu"` or `"cuda"`: where the batches go. `NULL` is [default_device()].
 #' @param ... Must be empty.
 #' @returns An object of class `DataLoaders`, with `$train`, `$valid`, `$bs`, `$path`, `$device`,
-#'   `$channels`, `$task` (`"mask"`, `"category"` or `"text"`), `$vocab` (the codes) and `$void`. The last two
-#'   can be assigned to.
+#'   `$channels`, `$task` (`"mask"`, `"category"` or `"text"`), `$vocab` (the codes) and `$void`.
+#'   The last two can be assigned to.
 #' @seealso [SegmentationDataLoaders_from_folder()] and [ImageDataLoaders_from_folder()] for the
 #'   usual layouts, and [check_data()].
 #' @examples
@@ -75,7 +75,9 @@ dataloaders <- function(dblock, source, bs = 64, path = ".", shuffle = TRUE, dro
       batches = if (training && drop_last) max(whole, 1L) else whole + (size %% bs > 0L)
     ))
   }
-  dls <- new_dls(part(parts$train, bs, TRUE), part(parts$valid, val_bs, FALSE), path, found$unpaired)
+  dls <- new_dls(
+    part(parts$train, bs, TRUE), part(parts$valid, val_bs, FALSE), path, found$unpaired
+  )
   if (plan$task == "mask") {
     warn_if_padding_is_a_class(plan$labels, plan$transforms)
     if (has_binary_masks(found$masks, plan$labels)) inform_of_binary_masks(plan$labels)
@@ -89,7 +91,9 @@ find_samples <- function(block, items) {
   getter <- function(arg) block[[arg]] %||% default_getter(items, arg)
   images <- item_sources(items, getter("get_x"), "get_x", "image", block$blocks$image$channels)
   found <- task$find(items, getter("get_y"), task$labels(block$blocks[[2]]))
-  same <- if (is.character(images) && is.character(found$masks)) images[which(images == found$masks)]
+  same <- if (is.character(images) && is.character(found$masks)) {
+    images[which(images == found$masks)]
+  }
   if (length(same) > 0L) stop_value("`get_y` gives the image itself as the mask of '{same[[1]]}'.")
   c(found, list(images = images))
 }
@@ -143,7 +147,9 @@ has_binary_masks <- function(masks, labels) {
     return(FALSE)
   }
   for (mask in utils::head(masks, 100L)) {
-    read <- tryCatch(native_read_mask(mask, native_labels(labels)), lazytorch_error = function(e) NULL)
+    read <- tryCatch(
+      native_read_mask(mask, native_labels(labels)), lazytorch_error = function(e) NULL
+    )
     if (!is.null(read) && with_memory_budget(NULL, lt_any(read$ids == 1)$item())) {
       return(read$notes$binary)
     }
@@ -239,7 +245,9 @@ one_batch <- function(object, convert = TRUE) {
   check_flag(convert)
   loader <- if (inherits(object, "DataLoader")) object else check_dls(object)$train
   plan <- attr(loader, "feed")$plan
-  if (plan$batches == 0L) stop_value("The {if (plan$training) 'training' else 'validation'} set is empty.")
+  if (plan$batches == 0L) {
+    stop_value("The {if (plan$training) 'training' else 'validation'} set is empty.")
+  }
   batch <- take_batch(new_epoch(plan), 1L, ahead = 0L)
   if (!convert) {
     return(batch)

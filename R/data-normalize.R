@@ -79,7 +79,7 @@ fitted_normalization <- function(step, image) {
   for (arg in c("mean", "std")) {
     if (!length(step[[arg]]) %in% c(1L, image$channels)) {
       stop_shape(
-        "`{arg}` has {length(step[[arg]])} figures, but the images have {image$channels} channel{?s}.",
+        "`{arg}` has {length(step[[arg]])} figures, but images have {image$channels} channel{?s}.",
         i = "Use `Normalize()` for the images' own figures, or set `ImageBlock(channels =)`."
       )
     }

@@ -36,7 +36,9 @@ pair_files <- function(images, masks) {
     )
   }
   spare <- setdiff(seq_along(masks), best)
-  data.frame(image = c(unname(images), rep(NA, length(spare))), mask = unname(masks)[c(best, spare)])
+  data.frame(
+    image = c(unname(images), rep(NA, length(spare))), mask = unname(masks)[c(best, spare)]
+  )
 }
 
 # Paths, named by the part that lies within their common folder.
@@ -60,7 +62,9 @@ name_keys <- function(names, arg) {
     stop_file("Among the {arg}, {list_some(names[stems == again[[1]]])} have one name.")
   }
   folders <- sub("[^/]*$", "", stems)
-  keys <- Reduce(without_common, rep("[-_. ]*\\p{L}[\\p{L}0-9]*$", 3L), basename(stems), accumulate = TRUE)
+  keys <- Reduce(
+    without_common, rep("[-_. ]*\\p{L}[\\p{L}0-9]*$", 3L), basename(stems), accumulate = TRUE
+  )
   keys <- c(keys, lapply(keys, without_common, "^\\p{L}+[-_. ]*"))
   keys <- unique(lapply(keys, function(key) paste0(folders, key)))
   keys <- c(keys, lapply(keys, tolower))

@@ -6,7 +6,7 @@
 #' | `GroupSplitter()` | whole groups, such as patients or sites, drawn at random |
 #' | `FileSplitter()` | the images that a text file lists |
 #' | `FolderSplitter()` | the images in folders of some names, at any depth |
-#' | `GrandparentSplitter()` | the images two levels below `valid/`, and training those below `train/` |
+#' | `GrandparentSplitter()` | `valid/*/`, while training gets `train/*/` |
 #' | `IndexSplitter()` | the items at some positions |
 #' | `FuncSplitter()` | the items for which a function gives `TRUE` |
 #' | `ColSplitter()` | the rows of a data frame where a column is `TRUE` |
@@ -144,7 +144,9 @@ IndexSplitter <- function(valid_idx) {
 FuncSplitter <- function(func) {
   check_function(func)
   one_flag <- function(x) if (rlang::is_bool(x)) x
-  function(items) split_at(unname(unlist(map_items(items, func, "func", one_flag, "TRUE or FALSE"))))
+  function(items) {
+    split_at(unname(unlist(map_items(items, func, "func", one_flag, "TRUE or FALSE"))))
+  }
 }
 
 #' @rdname RandomSplitter

@@ -1,5 +1,5 @@
-# A text file's cells as a data frame of strings, with any header as its first row. Blank rows, blank
-# columns, comments and a title above the table are left out.
+# A text file's cells as a data frame of strings, with any header as its first row. Blank rows,
+# blank columns, comments and a title above the table are left out.
 read_table <- function(file, separators = c("\t", ";", ",", "|", "")) {
   lines <- read_text_lines(file)
   lines <- lines[nzchar(clean_entries(lines)) & !grepl("^\\s*(# |sep=.\\s*$)", lines)]

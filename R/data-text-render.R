@@ -28,7 +28,9 @@ render_text_lines <- function(text, dir = tempfile("text_lines"), family = "sans
     stop_value("String {i} of {.arg text} is not one line of up to 500 characters.")
   }
   for (i in which(is_vector & is.na(iconv(text, "UTF-8", "latin1")))) {
-    stop_value("{.val {family[[i]]}} lacks a character of string {i}. Use a family such as \"sans\".")
+    stop_value(
+      "{.val {family[[i]]}} lacks a character of string {i}. Use a family such as \"sans\"."
+    )
   }
   if (length(list.files(root)) > 0L) {
     stop_file("'{root}' already holds files.", i = "Choose a new or empty folder.")

@@ -106,8 +106,8 @@ find_transcripts <- function(items, getter, labels) {
   list(targets = text, labels = labels)
 }
 
-# `widths` are the shares of the batch's width that its lines take. The attributes spare the loss and
-# the metrics from reading the tensor back from a GPU.
+# `widths` are the shares of the batch's width that its lines take. The attributes spare the loss
+# and the metrics from reading the tensor back from a GPU.
 line_target <- function(batch, plan) {
   text <- plan$targets[batch$items + 1]
   ids <- line_ids(text, plan$labels$codes)
@@ -125,8 +125,13 @@ format_line_labels <- function(labels) {
   characters <- labels$codes[-1]
   shown <- strtrim(paste(characters, collapse = ""), 200L)
   c(
-    sprintf("  Lines %d pixels high%s", labels$line$height, if (labels$line$distort) ", distorted in training" else ""),
-    if (length(characters) > 0L) sprintf("  The blank and %d characters: %s", length(characters), shown)
+    sprintf(
+      "  Lines %d pixels high%s", labels$line$height,
+      if (labels$line$distort) ", distorted in training" else ""
+    ),
+    if (length(characters) > 0L) {
+      sprintf("  The blank and %d characters: %s", length(characters), shown)
+    }
   )
 }
 

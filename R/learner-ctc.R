@@ -86,7 +86,9 @@ predict_lines <- function(job, newdata) {
     }
     all <- exp(as.array(lines$log_probs))
     lapply(seq_along(widths), function(i) {
-      matrix(all[seq_len(lines$frames[[i]]), i, ], ncol = length(vocab), dimnames = list(NULL, vocab))
+      matrix(
+        all[seq_len(lines$frames[[i]]), i, ], ncol = length(vocab), dimnames = list(NULL, vocab)
+      )
     })
   }
   if (is_model_input(newdata)) {

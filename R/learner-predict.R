@@ -5,30 +5,31 @@
 #' for each image, and a [ctc_learner()] a string.
 #'
 #' An array or a `SpatRaster` may hold the samples of files like those of training as they are
-#' stored, such as 0 to 255, or as [read_image()] scales them. A tensor from `read_image()` is such an
-#' array. Any other tensor goes to the model as it is, so it must already be normalised, as the images
-#' of [one_batch()] are.
+#' stored, such as 0 to 255, or as [read_image()] scales them. A tensor from `read_image()` is such
+#' an array. Any other tensor goes to the model as it is, so it must already be normalised, as the
+#' images of [one_batch()] are.
 #'
 #' @section Large images:
 #' An image that the [memory budget][with_memory_budget] has no room for is predicted in overlapping
-#' tiles. The outer quarter of each overlap is dropped, since the model saw little around it, and the
-#' scores fade from one tile to the next across the rest. With `filename`, rows are written as they are
-#' finished. A TIFF file or a `SpatRaster` is also read a band of rows at a time; other files are held
-#' whole, at up to 4 bytes a pixel for 8 bits.
+#' tiles. The outer quarter of each overlap is dropped, since the model saw little around it, and
+#' the scores fade from one tile to the next across the rest. With `filename`, rows are written as
+#' they are finished. A TIFF file or a `SpatRaster` is also read a band of rows at a time; other
+#' files are held whole, at up to 4 bytes a pixel for 8 bits.
 #'
 #' @param object A learner.
 #' @param newdata Paths of image files; an array of height x width x channels; a list of either; a
 #'   terra `SpatRaster`; or a tensor of batch x channels x height x width, or of one image.
 #' @param type `"class"` for ids, or `"prob"` for each class's probability.
 #' @param filename `NULL`, or where to write the maps: a PNG or TIFF file for each image, or one
-#'   existing folder, in which they take the images' names. Ids are written as by [write_mask()], and
-#'   probabilities as a float TIFF file with a band for each class. A GeoTIFF's place on the earth is
-#'   copied to a TIFF file. An image, or a file of the learner's data, is never overwritten.
+#'   existing folder, in which they take the images' names. Ids are written as by [write_mask()],
+#'   and probabilities as a float TIFF file with a band for each class. A GeoTIFF's place on the
+#'   earth is copied to a TIFF file. An image, or a file of the learner's data, is never
+#'   overwritten.
 #' @param tta Whether to average the probabilities over mirror images (test-time augmentation):
 #'   `"horizontal"` for two, `"dihedral"` for all eight, `FALSE` for none, or `TRUE` for eight if
 #'   training flipped images every way and otherwise two.
-#' @param tile,overlap Whole numbers: the side of a tile and how far it overlaps the next, in pixels at
-#'   the model's scale. `NULL` is the largest tile that fits, up to 1,024, and a quarter of it.
+#' @param tile,overlap Whole numbers: the side of a tile and how far it overlaps the next, in pixels
+#'   at the model's scale. `NULL` is the largest tile that fits, up to 1,024, and a quarter of it.
 #' @param ... Must be empty.
 #' @return A list with an element for each image. For `"class"` that is an integer matrix of ids,
 #'   height x width, with the attribute `codes`; for `"prob"`, an array of height x width x classes.
@@ -44,7 +45,8 @@ predict.lazytorch_learner <- function(object, newdata, type = "class", filename 
   job <- list(
     learn = object, type = check_choice(type, c("class", "prob")),
     views = mirror_views(tta, dls_transforms(object$dls)), filename = filename,
-    tile = if (!is.null(tile)) check_whole(tile, 8), overlap = if (!is.null(overlap)) check_whole(overlap, 0)
+    tile = if (!is.null(tile)) check_whole(tile, 8),
+    overlap = if (!is.null(overlap)) check_whole(overlap, 0)
   )
   with_evaluation(object, with_each_warning_once(tasks[[object$dls$task]]$predict(job, newdata)))
 }
@@ -75,7 +77,9 @@ prediction_sources <- function(newdata, channels) {
   })
   nameless <- vapply(sources, is.character, NA) & !nzchar(rlang::names2(sources))
   if (any(nameless)) {
-    names(sources) <- replace(rlang::names2(sources), nameless, as.character(unlist(newdata[nameless])))
+    names(sources) <- replace(
+      rlang::names2(sources), nameless, as.character(unlist(newdata[nameless]))
+    )
   }
   sources
 }
@@ -100,7 +104,7 @@ warn_if_unlike_training <- function(images, name) {
   if (typical > 20) {
     warn_kind(
       "range",
-      "The values of '{name}' lie far outside those of training, so the prediction may be nonsense.",
+      "The values of '{name}' lie far outside those of training, so the answer may be nonsense.",
       i = "Check that it has the same units and channels, and that its no-data value is declared."
     )
   }
@@ -127,7 +131,8 @@ viewed_scores <- function(job, images) {
   total <- 0
   for (i in seq_len(nrow(job$views))) {
     view <- job$views[i, ]
-    mirror <- function(x) if (view$down || view$across) lt_flip(x, c(2, 3)[c(view$down, view$across)]) else x
+    axes <- c(2, 3)[c(view$down, view$across)]
+    mirror <- function(x) if (length(axes) > 0L) lt_flip(x, axes) else x
     turn <- function(x) if (view$transposed) lt_transpose(x, 2, 3) else x
     scores <- model_scores(job$learn, mirror(turn(images)))
     if (scores$ndim == 4L) scores <- turn(mirror(scores))
@@ -153,7 +158,9 @@ predict_categories <- function(job, newdata) {
   if (is_model_input(newdata)) {
     return(as_categories(list(decode(model_input(newdata))), job$type, plan$labels$codes, NULL))
   }
-  sources <- lapply(prediction_sources(newdata, plan$image$channels), as_source, plan$image$channels)
+  sources <- lapply(
+    prediction_sources(newdata, plan$image$channels), as_source, plan$image$channels
+  )
   plan$image <- prediction_settings(plan, max(-Inf, unlist(lapply(sources, largest_value))))
   if (!resizes(plan)) plan$bs <- 1L
   plan[c("images", "targets", "copies", "training", "shuffle", "batches")] <- list(

@@ -26,7 +26,9 @@ edit_counts <- function(input, target, tokens_of) {
   found <- tokens_of(as_sentences(input, "input"))
   wanted <- tokens_of(as_sentences(target, "target"))
   if (length(found) != length(wanted)) {
-    stop_shape("{.arg input} has {length(found)} string{?s}, but {.arg target} has {length(wanted)}.")
+    stop_shape(
+      "{.arg input} has {length(found)} string{?s}, but {.arg target} has {length(wanted)}."
+    )
   }
   c(sum(as.double(Map(edit_distance, found, wanted))), sum(lengths(wanted)))
 }
@@ -34,14 +36,15 @@ edit_counts <- function(input, target, tokens_of) {
 edit_rate <- function(name, input, target, tokens_of) {
   count <- function(input, target) edit_counts(input, target, tokens_of)
   rate <- function(total) total[[1]] / max(total[[2]], 1)
-  if (missing(input) && missing(target)) new_metric(name, count, rate) else rate(count(input, target))
+  is_request <- missing(input) && missing(target)
+  if (is_request) new_metric(name, count, rate) else rate(count(input, target))
 }
 
 #' Error rates of transcriptions
 #'
 #' The fewest insertions, deletions and substitutions that turn each string into its target, summed
-#' over the strings and divided by the targets' total length (or by 1, if they are all empty). It can
-#' be above 1. Characters are Unicode code points, and words are what white space keeps apart.
+#' over the strings and divided by the targets' total length (or by 1, if they are all empty). It
+#' can be above 1. Characters are Unicode code points, and words are what white space keeps apart.
 #'
 #' In the `metrics` of [ctc_learner()], they decode greedily and count over the whole epoch.
 #'

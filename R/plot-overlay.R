@@ -2,8 +2,8 @@
 #'
 #' Draws images as the model gets them, but for normalisation, with their masks laid over them and a
 #' legend of the classes shown. A class has the same colour in every picture, and void is black.
-#' Categories and transcripts are written under their images. Images other than 8-bit grey and colour are stretched
-#' between the 2nd and 98th percentiles of the values shown.
+#' Categories and transcripts are written under their images. Images other than 8-bit grey and
+#' colour are stretched between the 2nd and 98th percentiles of the values shown.
 #'
 #' @param dls The result of [dataloaders()].
 #' @param b A batch of tensors, such as `dls$valid[[1]]`, or `NULL` for a new training batch.
@@ -74,8 +74,8 @@ visible_colours <- function(dls, images, bands = NULL) {
 }
 
 # `images` is N x 3 x H x W, from 0 to 1. `masks` is a list of N x H x W arrays of ids, and each
-# image gets one panel for each, side by side. `nrows` and `ncols` count images, not panels. Masks that
-# have one id for each image are written under its one panel.
+# image gets one panel for each, side by side. `nrows` and `ncols` count images, not panels. Masks
+# that have one id for each image are written under its one panel.
 plot_overlays <- function(images, masks, codes = NULL, titles = names(masks), void = NULL,
                           nrows = NULL, ncols = NULL, figsize = NULL, vmin = NULL, vmax = NULL,
                           alpha = 0.5, file = NULL, dpi = NULL, ...) {

@@ -1,5 +1,5 @@
-# A map is predicted into a sink: a function of its size, its number of classes, and `fill`. It calls
-# `fill(write)`, which calls `write(rows, top)` down the map, and gives what predict() should.
+# A map is predicted into a sink: a function of its size, its number of classes, and `fill`. It
+# calls `fill(write)`, which calls `write(rows, top)` down the map, and gives what predict() should.
 
 predict_maps <- function(job, newdata) {
   codes <- job$learn$dls$vocab
@@ -13,7 +13,9 @@ predict_maps <- function(job, newdata) {
   job$tilings <- new.env(parent = emptyenv())
   bar <- cli::cli_progress_bar("Predicting", total = length(sources))
   maps <- lapply(seq_along(sources), function(i) {
-    progress <- function(share) cli::cli_progress_update(set = floor(1e3 * (i - 1 + share)) / 1e3, id = bar)
+    progress <- function(share) {
+      cli::cli_progress_update(set = floor(1e3 * (i - 1 + share)) / 1e3, id = bar)
+    }
     predict_map(job, sources[[i]], source_label(sources, i), files[i], progress)
   })
   names(maps) <- names(sources)
@@ -115,10 +117,13 @@ output_files <- function(job, sources) {
   }
   if (!is.character(files) || anyNA(files)) stop_argument(files, "filename", "paths")
   files <- path.expand(as.character(files))
-  inputs <- lapply(sources, function(x) if (is_raster(x)) terra::sources(x) else if (is.character(x)) x)
+  inputs <- lapply(
+    sources, function(x) if (is_raster(x)) terra::sources(x) else if (is.character(x)) x
+  )
   if (length(files) == 1L && dir.exists(files)) {
     names <- as_path(vapply(seq_along(sources), source_label, "", sources = sources))
-    is_tiff <- job$type == "prob" | grepl("^[.]tiff?$", tolower(names$suffix)) | vapply(sources, is_raster, NA)
+    is_tiff <- job$type == "prob" | tolower(names$suffix) %in% c(".tif", ".tiff") |
+      vapply(sources, is_raster, NA)
     files <- file.path(files, paste0(names$stem, ifelse(is_tiff, ".tif", ".png"), recycle0 = TRUE))
   }
   if (length(files) != length(sources)) {
@@ -134,9 +139,13 @@ output_files <- function(job, sources) {
     stop_value("Two maps would be written to '{files[[anyDuplicated(targets)]]}'.")
   }
   data <- lapply(c("train", "valid"), function(part) job$learn$dls[[part]])
-  precious <- c(unlist(inputs), unlist(lapply(data, function(loader) c(loader$items, loader$masks))))
+  precious <- c(
+    unlist(inputs), unlist(lapply(data, function(loader) c(loader$items, loader$masks)))
+  )
   there <- file.exists(targets)
-  lost <- if (any(there)) files[there & targets %in% normalizePath(c(precious, ""), mustWork = FALSE)]
+  lost <- if (any(there)) {
+    files[there & targets %in% normalizePath(c(precious, ""), mustWork = FALSE)]
+  }
   if (length(lost) > 0L) stop_file("`filename` would overwrite the data in {list_some(lost)}.")
   files
 }

@@ -11,12 +11,17 @@ tile_needs <- function(job, size) {
     channels <- job$learn$dls$channels
     scores <- model_scores(job$learn, lazy(lt_zeros(c(1L, channels, size))))
     if (!is_tensor(scores) || !identical(scores$shape[-2], c(1L, size))) {
-      stop_shape("The model must give batch x classes x height x width scores, at its input's size.")
+      stop_shape(
+        "The model must give batch x classes x height x width scores, at its input's size."
+      )
     }
     plan <- memory_plan(scores, backward = FALSE)
     copies <- if (nrow(job$views) > 1L) 4 else 2
     classes <- scores$shape[[2]]
-    list(classes = classes, bytes = plan$peak - plan$held + 4 * prod(size) * (channels + copies * classes))
+    list(
+      classes = classes,
+      bytes = plan$peak - plan$held + 4 * prod(size) * (channels + copies * classes)
+    )
   })
   job$tilings[[key]]
 }
@@ -91,7 +96,8 @@ paint_band <- function(job, canvas, row, columns, name) {
     warn_if_unlike_training(images, name)
     scores <- lt_eval(viewed_scores(job, images)$permute(0, 2, 3, 1))
     native_canvas_add(
-      canvas$pointer, scores, scores$shape[[4]], row$start, column$start, row$weights, column$weights
+      canvas$pointer, scores, scores$shape[[4]], row$start, column$start,
+      row$weights, column$weights
     )
   }
 }

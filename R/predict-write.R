@@ -34,9 +34,14 @@ write_mask <- function(mask, path, colors = NULL) {
   }
   format <- id_format(c(0, known), anyNA(ids))
   if (png && format$type == "int32") {
-    stop_value("A PNG file holds ids from 0 to 65535, and these run from {min(known)} to {max(known)}.", i = "Write a TIFF file.")
+    stop_value(
+      "A PNG file holds ids from 0 to 65535, and these run from {min(known)} to {max(known)}.",
+      i = "Write a TIFF file."
+    )
   }
-  if (!is.null(colors) && !isFALSE(colors)) format$palette <- mask_palette(colors, known, mask, format)
+  if (!is.null(colors) && !isFALSE(colors)) {
+    format$palette <- mask_palette(colors, known, mask, format)
+  }
   write_map(path, dim(ids), format, function(write) write(ids, 0L))
 }
 

@@ -57,7 +57,8 @@ spelled <- function(labels, vocab) {
 #' Find where known labels lie among the frames
 #'
 #' Forced alignment: the likeliest of the alignments that [lt_ctc_loss()] sums over. Frames that
-#' belong to no label are blanks. A sample with no alignment gets a warning, and `NA` for its frames.
+#' belong to no label are blanks. A sample with no alignment gets a warning, and `NA` for its
+#' frames.
 #'
 #' @inheritParams lt_ctc_loss
 #' @inheritParams ctc_decode

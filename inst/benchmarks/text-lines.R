@@ -17,7 +17,8 @@ transcripts <- function(files) {
   vapply(sub("[.]bin[.]png$", ".gt.txt", files), readLines, "", warn = FALSE, encoding = "UTF-8")
 }
 
-# Words of the training lines, and others of random ASCII characters, in the fonts that the machine has.
+# Words of the training lines, and others of random ASCII characters, in the fonts that the machine
+# has.
 rendered <- function(n) {
   words <- unlist(strsplit(transcripts(scanned("train")), " "))
   drawn <- function(symbols) paste(sample(symbols, sample(2:7, 1), TRUE), collapse = "")

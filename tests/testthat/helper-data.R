@@ -65,6 +65,8 @@ write_geotiff <- function(x, type, ..., env = parent.frame()) {
   skip_if_not_installed("terra")
   file <- withr::local_tempfile(fileext = ".tif", .local_envir = env)
   extent <- terra::ext(5e5, 5e5 + 10 * ncol(x), 4e6, 4e6 + 10 * nrow(x))
-  terra::writeRaster(terra::rast(x, crs = "EPSG:32630", extent = extent), file, datatype = type, ...)
+  terra::writeRaster(
+    terra::rast(x, crs = "EPSG:32630", extent = extent), file, datatype = type, ...
+  )
   file
 }

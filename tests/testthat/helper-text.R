@@ -22,4 +22,6 @@ barred_line <- function(width) {
   matrix(rep(as.double(seq_len(width) %% 7 > 2), each = 20), 20)
 }
 
-lines_table <- function(images, text) list2DF(list(image = images, text = rep_len(text, length(images))))
+lines_table <- function(images, text) {
+  list2DF(list(image = images, text = rep_len(text, length(images))))
+}

@@ -28,7 +28,9 @@ test_that("every channel is resampled and augmented as one alone would be", {
   }
   # The path for 8-bit colour is a separate one.
   colour <- random_image(20, 30)
-  expect_equal(batch(array(as.raw(round(255 * colour)), dim(colour))), batch(colour), tolerance = 1e-4)
+  expect_equal(
+    batch(array(as.raw(round(255 * colour)), dim(colour))), batch(colour), tolerance = 1e-4
+  )
 })
 
 test_that("statistics are those of the training pixels that have data", {
@@ -63,7 +65,9 @@ test_that("pixels with no data are void, take the mean, and never bleed into oth
   stats <- Normalize_from_stats(c(500, 1000), c(500, 1000))
   load <- function(images, ...) {
     masks <- rep(list(matrix(1, 16, 16)), length(images))
-    memory_dls(images, masks, codes = c("a", "b"), batch_tfms = list(Resize(8), stats), ...)$valid[[1]]
+    memory_dls(
+      images, masks, codes = c("a", "b"), batch_tfms = list(Resize(8), stats), ...
+    )$valid[[1]]
   }
   batch <- load(files)
   arrays <- batch_arrays(batch)

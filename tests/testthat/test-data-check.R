@@ -1,7 +1,9 @@
 test_that("every problem is reported at once, with its file", {
   withr::local_seed(1)
   path <- withr::local_tempdir()
-  image <- function(name, x = 255 * random_image(4, 6)) write_png(x, path, "images", paste0(name, ".png"))
+  image <- function(name, x = 255 * random_image(4, 6)) {
+    write_png(x, path, "images", paste0(name, ".png"))
+  }
   mask <- function(name, x = matrix(0, 4, 6)) write_png(x, path, "masks", paste0(name, ".png"))
   for (name in c(1:7, 9)) image(name)
   for (name in 1:8) mask(name)

@@ -20,8 +20,12 @@ test_that("folders are paired by name, never by order", {
     list(paste0("cell_", n, ".tif"), paste0("cell_", n, "_mask.PNG")),
     list(paste0("image", n, ".png"), paste0("label", n, ".png")),
     list(paste0("Spain_", n, "_S2Hand.tif"), paste0("Spain_", n, "_LabelHand.tif")),
-    list(paste0(c("a/", "b/"), c(1, 1, 2, 2), ".png"), paste0(c("a/", "b/"), c(1, 1, 2, 2), "_P.png")),
-    list(paste0(c("oak", "ash", "elm", "yew"), ".png"), paste0(c("Oak", "Ash", "Elm", "Yew"), ".png"))
+    list(
+      paste0(c("a/", "b/"), c(1, 1, 2, 2), ".png"), paste0(c("a/", "b/"), c(1, 1, 2, 2), "_P.png")
+    ),
+    list(
+      paste0(c("oak", "ash", "elm", "yew"), ".png"), paste0(c("Oak", "Ash", "Elm", "Yew"), ".png")
+    )
   )
   for (names in namings) {
     expect_paired(SegmentationDataLoaders_from_folder(do.call(local_pairs, names), bs = 1), 1:4)
@@ -87,7 +91,9 @@ test_that("arrays give the batches that their files give", {
   images <- lapply(pairs$image, png::readPNG)
   masks <- lapply(pairs$mask, function(file) round(255 * png::readPNG(file)))
   expected <- one_batch(memory_dls(as.list(pairs$image), as.list(pairs$mask)))
-  opaque <- lapply(images, function(image) array(c(image, 1 + 0 * image[, , 1]), dim(image) + c(0, 0, 1)))
+  opaque <- lapply(
+    images, function(image) array(c(image, 1 + 0 * image[, , 1]), dim(image) + c(0, 0, 1))
+  )
   for (given in list(images, opaque, lapply(pairs$image, read_image))) {
     dls <- memory_dls(given, masks)
     gc()
@@ -95,7 +101,9 @@ test_that("arrays give the batches that their files give", {
   }
   expect_error(memory_dls(images, masks[-1]), "4 matrices", class = "lazytorch_error_value")
   expect_error(memory_dls(list(1:3), masks[1]), "array of height", class = "lazytorch_error_value")
-  expect_error(one_batch(memory_dls(images[1], list(t(masks[[1]])))), "mask 1", class = "lazytorch_error_shape")
+  expect_error(
+    one_batch(memory_dls(images[1], list(t(masks[[1]])))), "mask 1", class = "lazytorch_error_shape"
+  )
 })
 
 test_that("labels come from folders, or from a table however it was saved", {
@@ -115,10 +123,16 @@ test_that("labels come from folders, or from a table however it was saved", {
     writeBin(charToRaw(paste0(..., collapse = "")), file.path(path, "labels.csv"))
     ImageDataLoaders_from_csv(path, bs = 1)
   }
-  rows <- function(names, separator, end = "\n") paste0(names, separator, labels, end, collapse = "")
+  rows <- function(names, separator, end = "\n") {
+    paste0(names, separator, labels, end, collapse = "")
+  }
   expect_labelled(from_table("name,label\n", rows(files, ",")))
   expect_labelled(from_table("\ufeffname;label;\r\n", rows(paste0("n", 1:4), " ; ", ";\r\n\r\n")))
   expect_labelled(from_table(rows(chartr("/", "\\", files), "\t")))
-  expect_error(from_table("name,label\nn1,9\nn7,9\n"), "no image: 'n7'", class = "lazytorch_error_file")
-  expect_error(ImageDataLoaders_from_folder(path, vocab = 9), "'10'", class = "lazytorch_error_value")
+  expect_error(
+    from_table("name,label\nn1,9\nn7,9\n"), "no image: 'n7'", class = "lazytorch_error_file"
+  )
+  expect_error(
+    ImageDataLoaders_from_folder(path, vocab = 9), "'10'", class = "lazytorch_error_value"
+  )
 })

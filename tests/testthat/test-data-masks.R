@@ -76,12 +76,16 @@ test_that("colours are classes only by a table", {
   palette <- file_with(png_bytes(1, 4, 2, 3, list(0x24), grDevices::col2rgb(rev(colours))))
   expect_equal(c(ids_in(palette, colors = colours)), c(2, 0, 1, 2))
   as_read <- png::readPNG(file)
-  expect_equal(one_batch(memory_dls(list(as_read), list(as_read), colors = colours))$y[1, , ], shapes())
+  expect_equal(
+    one_batch(memory_dls(list(as_read), list(as_read), colors = colours))$y[1, , ], shapes()
+  )
 })
 
 test_that("JPEG's damage is undone where the classes lie far apart, and refused elsewhere", {
   skip_if_not_installed("jpeg")
-  lossy <- function(x, quality = 0.9) file_with(jpeg::writeJPEG(x / 255, quality = quality), ".jpg", test)
+  lossy <- function(x, quality = 0.9) {
+    file_with(jpeg::writeJPEG(x / 255, quality = quality), ".jpg", test)
+  }
   test <- environment()
   for (quality in c(0.75, 0.95)) {
     binary <- lossy(255 * (shapes() == 1), quality)

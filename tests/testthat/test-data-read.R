@@ -27,7 +27,9 @@ test_that("16 bits are kept, and masks give their stored values", {
   expect_equal(pixels_of(deep)[1, , 1] * 65535, values, tolerance = 1e-6)
   expect_equal(c(as.array(read_mask(deep))), values)
 
-  palette <- file_with(png_bytes(1, 4, 2, 3, list(0x24), palette = c(9, 9, 9, 255, 0, 0, 0, 0, 255)))
+  palette <- file_with(
+    png_bytes(1, 4, 2, 3, list(0x24), palette = c(9, 9, 9, 255, 0, 0, 0, 0, 255))
+  )
   expect_equal(c(as.array(read_mask(palette, c("a", "b", "c")))), c(0, 2, 1, 0))
   expect_equal(pixels_of(palette)[1, 2, ], c(0, 0, 1))
 
@@ -71,7 +73,9 @@ test_that("bad files give an error with their name and the cause", {
   }
   image <- random_image(32, 32)
   for (bytes in list(png::writePNG(image), jpeg::writeJPEG(image))) {
-    for (part in c(0.1, 0.7, 0.99)) refused(file_with(head(bytes, part * length(bytes))), "truncated")
+    for (part in c(0.1, 0.7, 0.99)) {
+      refused(file_with(head(bytes, part * length(bytes))), "truncated")
+    }
   }
   refused(tempfile(), "does not exist")
   refused(tempdir(), "folder")

@@ -134,7 +134,9 @@ test_that("lighting is linear in the logit, within its range", {
 test_that("random crops are pieces of the image and its mask, and validation's stay put", {
   withr::local_seed(8)
   image <- coordinates(40, 60)
-  dls <- array_dls(list(image), list(round(image[, , 1] * 255)), RandomCrop(c(8, 12), n = 200), bs = 200)
+  dls <- array_dls(
+    list(image), list(round(image[, , 1] * 255)), RandomCrop(c(8, 12), n = 200), bs = 200
+  )
   batch <- batch_arrays(dls$train[[1]])
   x <- batch$x * 255
   left <- x[, 1, 1, 1]

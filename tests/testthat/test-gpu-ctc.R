@@ -20,7 +20,9 @@ test_that("ragged batches give the CPU's results, and the same in any order of t
   scores <- random_array(7, 50, 23)
   turned <- function(x) x$transpose(0, 1)
   for (before in list(turned, function(x) turned(x$log_softmax(2)))) {
-    results <- function() unlist(ctc_results(scores, targets, frames, before = before, weights = 1:7))
+    results <- function() {
+      unlist(ctc_results(scores, targets, frames, before = before, weights = 1:7))
+    }
     wanted <- withr::with_options(list(lazytorch.device = "cpu"), results())
     for (threads in c(3, 8, 64)) {
       found <- list()

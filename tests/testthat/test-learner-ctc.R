@@ -1,5 +1,7 @@
 random_lines <- function(n) {
-  vapply(sample(2:7, n, TRUE), function(k) paste(sample(c(0, 1, "\u00e9"), k, TRUE), collapse = ""), "")
+  vapply(
+    sample(2:7, n, TRUE), function(k) paste(sample(c(0, 1, "\u00e9"), k, TRUE), collapse = ""), ""
+  )
 }
 
 test_that("a learner reads lines that it has not seen, and is kept whole in files", {
@@ -71,7 +73,9 @@ test_that("a model of one's own may have any number of frames", {
   set.seed(1)
   table <- lines_table(lapply(c(50, 36, 120), barred_line), c("a", "ab", "abba"))
   dls <- line_loaders(table, valid = 2)
-  model <- function(classes) Sequential(Conv2d(1, classes, c(32, 8), c(1, 8)), function(x) x$squeeze(2))
+  model <- function(classes) {
+    Sequential(Conv2d(1, classes, c(32, 8), c(1, 8)), function(x) x$squeeze(2))
+  }
   learn <- ctc_learner(dls, model(3))
   frames <- predict(learn, table$image[2:3], type = "prob")
   expect_identical(vapply(frames, nrow, 0L), c(8L, 23L))
@@ -94,7 +98,9 @@ test_that("batches and results are drawn, and what does not suit lines is refuse
   learn <- ctc_learner(line_loaders(table, valid = 2))
   skip_if_not_installed("png")
   file <- withr::local_tempfile(fileext = ".png")
-  for (show in list(function(...) show_batch(learn$dls, ...), function(...) show_results(learn, ...))) {
+  for (show in list(
+    function(...) show_batch(learn$dls, ...), function(...) show_results(learn, ...)
+  )) {
     show(file = file, figsize = c(4, 2))
     expect_gt(mean(png::readPNG(file)[, , 1] < 0.2), 0.02)
   }
@@ -102,7 +108,9 @@ test_that("batches and results are drawn, and what does not suit lines is refuse
   refused("tta", predict(learn, table$image, tta = TRUE))
   refused("filename", predict(learn, table$image, filename = file))
   refused("vocab", validate(learn, line_loaders(table, vocab = "ba")$valid))
-  expect_error(validate(learn, line_loaders(table, height = 48)$valid), "32", class = "lazytorch_error_shape")
+  expect_error(
+    validate(learn, line_loaders(table, height = 48)$valid), "32", class = "lazytorch_error_shape"
+  )
   expect_identical(predict(learn, character()), character())
 })
 

@@ -28,7 +28,9 @@ test_that("an array may hold samples as training's files store them", {
   withr::local_seed(2)
   image <- random_image(8, 8)
   learn <- filter_learner(array(as.raw(round(255 * image)), dim(image)))
-  expect_equal(probabilities_of(learn, 255 * image), probabilities_of(learn, image), tolerance = 1e-5)
+  expect_equal(
+    probabilities_of(learn, 255 * image), probabilities_of(learn, image), tolerance = 1e-5
+  )
   expect_warning(predict(learn, 1e5 * image), "far outside", class = "lazytorch_warning_range")
 })
 
@@ -59,7 +61,9 @@ test_that("tiles leave no seam, at any size of image, tile or resizing", {
       tolerance = 1e-5
     )
   }
-  expect_error(predict(learn, image, tile = 16, overlap = 9), "half", class = "lazytorch_error_value")
+  expect_error(
+    predict(learn, image, tile = 16, overlap = 9), "half", class = "lazytorch_error_value"
+  )
 })
 
 test_that("an image that the budget has no room for is tiled, and streamed to a file", {
@@ -152,12 +156,16 @@ test_that("a classifier names each image's class", {
   withr::local_seed(10)
   images <- replicate(5, random_image(8, 8), simplify = FALSE)
   block <- DataBlock(
-    c(ImageBlock(), CategoryBlock()), NULL, IndexSplitter(3:5), function(x) c("b", "a")[1 + (x[[1]] > 0.5)],
+    c(
+      ImageBlock(), CategoryBlock()
+    ), NULL, IndexSplitter(3:5), function(x) c("b", "a")[1 + (x[[1]] > 0.5)],
     item_tfms = Resize(4)
   )
   learn <- Learner(dataloaders(block, images, bs = 2), Sequential(Flatten(), Linear(48, 2)))
   learn$dls$vocab <- c("a", "b")
-  expected <- do.call(rbind, lapply(learn$dls$valid, function(b) as.array(learn$model(b$x)$softmax(1))))
+  expected <- do.call(
+    rbind, lapply(learn$dls$valid, function(b) as.array(learn$model(b$x)$softmax(1)))
+  )
   expect_equal(unname(predict(learn, images[3:5], "prob")), expected, tolerance = 1e-6)
   expect_identical(predict(learn, images[3:5]), factor(c("a", "b")[max.col(expected)], c("a", "b")))
   expect_error(predict(learn, images, tile = 8), "classifier", class = "lazytorch_error_value")

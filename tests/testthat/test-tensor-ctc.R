@@ -144,7 +144,9 @@ test_that("a log-softmax over the classes is fused, even through a permutation",
     results <- function() ctc_results(scores, targets, c(6, 4, 5, 6, 6, 6), before = forms[[i]])
     kernels <- lt_profile(fused <- results())$operation
     expect_identical(any(grepl("softmax", kernels)), nzchar(names(forms)[[i]]))
-    withr::with_options(list(lazytorch.fusion = FALSE), expect_close(unlist(fused), unlist(results())))
+    withr::with_options(
+      list(lazytorch.fusion = FALSE), expect_close(unlist(fused), unlist(results()))
+    )
   }
 })
 
@@ -181,7 +183,9 @@ test_that("a budget splits the batch, whichever axis a model has it on", {
   for (batch in 0:1) {
     expect_exact_in_budget(function() {
       model <- Linear(4, 300)$to("float64")
-      x <- lazy(lt_randn(c(if (batch == 0) c(7, 40) else c(40, 7), 4), "float64")$eval(), batch = batch)
+      x <- lazy(
+        lt_randn(c(if (batch == 0) c(7, 40) else c(40, 7), 4), "float64")$eval(), batch = batch
+      )
       log_probs <- model(x)$log_softmax(2)
       if (batch == 0) log_probs <- log_probs$transpose(0, 1)
       targets <- lapply(1:7, function(i) sample(299, 2 * i, TRUE))
