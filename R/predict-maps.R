@@ -47,7 +47,7 @@ predict_map <- function(job, source, name, file, progress) {
   sink <- if (!is.null(raster)) {
     raster_sink(source, job, file)
   } else if (!is.null(file)) {
-    file_sink(file, job, like = if (is.character(source)) source)
+    file_sink(file, job, if (is.character(source)) source, may_have_gaps(source, settings))
   } else {
     array_sink(job, name)
   }
@@ -56,10 +56,18 @@ predict_map <- function(job, source, name, file, progress) {
   })
 }
 
-# About how much of a decoded file stays in memory. TIFF files begin with their byte order.
+# TIFF files begin with their byte order.
+is_tiff_file <- function(path) readBin(path, "raw", 1L) %in% charToRaw("IM")
+
+# About how much of a decoded file stays in memory.
 held_bytes <- function(source, size) {
-  streams <- !is.character(source) || readBin(source, "raw", 1L) %in% charToRaw("IM")
-  if (streams) 0 else 4 * prod(size)
+  if (is.character(source) && !is_tiff_file(source)) 4 * prod(size) else 0
+}
+
+# A PNG file that can hold NA has transparency, which other readers give as a second channel.
+may_have_gaps <- function(source, settings) {
+  own <- if (is.character(source)) is_tiff_file(source) else !is.finite(sum(as.double(source)))
+  own || !is.null(settings$no_data)
 }
 
 with_codes <- function(map, codes) {
@@ -98,10 +106,10 @@ array_sink <- function(job, name) {
   }
 }
 
-file_sink <- function(file, job, like) {
+file_sink <- function(file, job, like, has_na) {
   function(size, classes, fill) {
     format <- if (job$type == "class") {
-      id_format(c(0L, classes - 1L), has_na = TRUE)
+      id_format(c(0L, classes - 1L), has_na)
     } else {
       list(bands = classes, type = "float32", no_data = NaN)
     }

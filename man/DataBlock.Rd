@@ -43,8 +43,8 @@ and wherever they are given, the order is \code{\link[=Resize]{Resize()}}, \code
 An object of class \code{DataBlock}.
 }
 \description{
-A recipe for finding images and their targets, splitting them and transforming them. Nothing is read
-until it is given to \code{\link[=dataloaders]{dataloaders()}}.
+A recipe for finding images and their targets, splitting them and transforming them. Nothing is
+read until it is given to \code{\link[=dataloaders]{dataloaders()}}.
 }
 \examples{
 path <- street_scenes(tempfile(), n = 10)

@@ -71,8 +71,8 @@ from 1.}
 }
 \value{
 An object of class \code{DataLoaders}, with \verb{$train}, \verb{$valid}, \verb{$bs}, \verb{$path}, \verb{$device},
-\verb{$channels}, \verb{$task} (\code{"mask"}, \code{"category"} or \code{"text"}), \verb{$vocab} (the codes) and \verb{$void}. The last two
-can be assigned to.
+\verb{$channels}, \verb{$task} (\code{"mask"}, \code{"category"} or \code{"text"}), \verb{$vocab} (the codes) and \verb{$void}.
+The last two can be assigned to.
 }
 \description{
 For classification with \code{\link[=vision_learner]{vision_learner()}}. \code{ImageDataLoaders_from_folder()} takes each image's

@@ -57,7 +57,7 @@ vectors: the positions of those for training, and of those for validation.
    \code{GroupSplitter()} \tab whole groups, such as patients or sites, drawn at random \cr
    \code{FileSplitter()} \tab the images that a text file lists \cr
    \code{FolderSplitter()} \tab the images in folders of some names, at any depth \cr
-   \code{GrandparentSplitter()} \tab the images two levels below \verb{valid/}, and training those below \verb{train/} \cr
+   \code{GrandparentSplitter()} \tab \verb{valid/*/}, while training gets \verb{train/*/} \cr
    \code{IndexSplitter()} \tab the items at some positions \cr
    \code{FuncSplitter()} \tab the items for which a function gives \code{TRUE} \cr
    \code{ColSplitter()} \tab the rows of a data frame where a column is \code{TRUE} \cr

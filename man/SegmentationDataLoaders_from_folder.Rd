@@ -111,8 +111,8 @@ or positions counted from 1. \code{NULL} is as for \code{get_x} and \code{get_y}
 }
 \value{
 An object of class \code{DataLoaders}, with \verb{$train}, \verb{$valid}, \verb{$bs}, \verb{$path}, \verb{$device},
-\verb{$channels}, \verb{$task} (\code{"mask"}, \code{"category"} or \code{"text"}), \verb{$vocab} (the codes) and \verb{$void}. The last two
-can be assigned to.
+\verb{$channels}, \verb{$task} (\code{"mask"}, \code{"category"} or \code{"text"}), \verb{$vocab} (the codes) and \verb{$void}.
+The last two can be assigned to.
 }
 \description{
 Each of these makes a \code{\link[=DataBlock]{DataBlock()}} and its \code{\link[=dataloaders]{dataloaders()}} in one call. The images and masks are
@@ -122,8 +122,8 @@ and a function that finds each one's mask.
 \details{
 An array is height x width x channels, or a matrix for one channel, as the png, jpeg and tiff
 packages give. Its numbers are taken as they are, and raw bytes are scaled to 0-1. A fourth
-channel that is opaque throughout is dropped. A terra \code{SpatRaster} or a tensor from \code{\link[=read_image]{read_image()}}
-does as well.
+channel that is opaque throughout is dropped. A terra \code{SpatRaster} or a tensor from
+\code{\link[=read_image]{read_image()}} does as well.
 }
 \examples{
 path <- street_scenes(tempfile(), n = 10, size = c(48, 64))

@@ -19,8 +19,8 @@ One number.
 }
 \description{
 The fewest insertions, deletions and substitutions that turn each string into its target, summed
-over the strings and divided by the targets' total length (or by 1, if they are all empty). It can
-be above 1. Characters are Unicode code points, and words are what white space keeps apart.
+over the strings and divided by the targets' total length (or by 1, if they are all empty). It
+can be above 1. Characters are Unicode code points, and words are what white space keeps apart.
 }
 \details{
 In the \code{metrics} of \code{\link[=ctc_learner]{ctc_learner()}}, they decode greedily and count over the whole epoch.

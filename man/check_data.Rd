@@ -12,8 +12,9 @@ check_data(dls)
 \value{
 A list of two data frames, with a print method. \code{problems} has the columns \code{problem},
 \code{file}, \code{split} and \code{detail}, and no rows if all is well. \code{classes} has a row for each class,
-and one for void if there is any: \code{id}, \code{class}, its count in \code{train} and in \code{valid} (of pixels,
-or of images for categories), its \code{share} of all that is not void, and the \code{images} that show it.
+and one for void if there is any: \code{id}, \code{class}, its count in \code{train} and in \code{valid} (of
+pixels, or of images for categories), its \code{share} of all that is not void, and the \code{images}
+that show it.
 }
 \description{
 Reads each image and mask as the loader would, and reports all that is wrong at once.

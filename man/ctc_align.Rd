@@ -40,7 +40,8 @@ A data frame with a row for each label of each target:
 }
 \description{
 Forced alignment: the likeliest of the alignments that \code{\link[=lt_ctc_loss]{lt_ctc_loss()}} sums over. Frames that
-belong to no label are blanks. A sample with no alignment gets a warning, and \code{NA} for its frames.
+belong to no label are blanks. A sample with no alignment gets a warning, and \code{NA} for its
+frames.
 }
 \examples{
 probabilities <- rbind(c(0.1, 0.8, 0.1), c(0.2, 0.7, 0.1), c(0.9, 0.05, 0.05), c(0.1, 0.3, 0.6))

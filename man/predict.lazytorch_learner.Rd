@@ -24,16 +24,17 @@ terra \code{SpatRaster}; or a tensor of batch x channels x height x width, or of
 \item{type}{\code{"class"} for ids, or \code{"prob"} for each class's probability.}
 
 \item{filename}{\code{NULL}, or where to write the maps: a PNG or TIFF file for each image, or one
-existing folder, in which they take the images' names. Ids are written as by \code{\link[=write_mask]{write_mask()}}, and
-probabilities as a float TIFF file with a band for each class. A GeoTIFF's place on the earth is
-copied to a TIFF file. An image, or a file of the learner's data, is never overwritten.}
+existing folder, in which they take the images' names. Ids are written as by \code{\link[=write_mask]{write_mask()}},
+and probabilities as a float TIFF file with a band for each class. A GeoTIFF's place on the
+earth is copied to a TIFF file. An image, or a file of the learner's data, is never
+overwritten.}
 
 \item{tta}{Whether to average the probabilities over mirror images (test-time augmentation):
 \code{"horizontal"} for two, \code{"dihedral"} for all eight, \code{FALSE} for none, or \code{TRUE} for eight if
 training flipped images every way and otherwise two.}
 
-\item{tile, overlap}{Whole numbers: the side of a tile and how far it overlaps the next, in pixels at
-the model's scale. \code{NULL} is the largest tile that fits, up to 1,024, and a quarter of it.}
+\item{tile, overlap}{Whole numbers: the side of a tile and how far it overlaps the next, in pixels
+at the model's scale. \code{NULL} is the largest tile that fits, up to 1,024, and a quarter of it.}
 
 \item{...}{Must be empty.}
 }
@@ -51,17 +52,17 @@ for each image, and a \code{\link[=ctc_learner]{ctc_learner()}} a string.
 }
 \details{
 An array or a \code{SpatRaster} may hold the samples of files like those of training as they are
-stored, such as 0 to 255, or as \code{\link[=read_image]{read_image()}} scales them. A tensor from \code{read_image()} is such an
-array. Any other tensor goes to the model as it is, so it must already be normalised, as the images
-of \code{\link[=one_batch]{one_batch()}} are.
+stored, such as 0 to 255, or as \code{\link[=read_image]{read_image()}} scales them. A tensor from \code{read_image()} is such
+an array. Any other tensor goes to the model as it is, so it must already be normalised, as the
+images of \code{\link[=one_batch]{one_batch()}} are.
 }
 \section{Large images}{
 
 An image that the \link[=with_memory_budget]{memory budget} has no room for is predicted in overlapping
-tiles. The outer quarter of each overlap is dropped, since the model saw little around it, and the
-scores fade from one tile to the next across the rest. With \code{filename}, rows are written as they are
-finished. A TIFF file or a \code{SpatRaster} is also read a band of rows at a time; other files are held
-whole, at up to 4 bytes a pixel for 8 bits.
+tiles. The outer quarter of each overlap is dropped, since the model saw little around it, and
+the scores fade from one tile to the next across the rest. With \code{filename}, rows are written as
+they are finished. A TIFF file or a \code{SpatRaster} is also read a band of rows at a time; other
+files are held whole, at up to 4 bytes a pixel for 8 bits.
 }
 
 \examples{

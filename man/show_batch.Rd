@@ -50,8 +50,8 @@ counted from 1. \code{NULL} is the first three, or the first of fewer.}
 \description{
 Draws images as the model gets them, but for normalisation, with their masks laid over them and a
 legend of the classes shown. A class has the same colour in every picture, and void is black.
-Categories and transcripts are written under their images. Images other than 8-bit grey and colour are stretched
-between the 2nd and 98th percentiles of the values shown.
+Categories and transcripts are written under their images. Images other than 8-bit grey and
+colour are stretched between the 2nd and 98th percentiles of the values shown.
 }
 \examples{
 path <- street_scenes(tempfile(), n = 5)

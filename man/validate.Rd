@@ -9,7 +9,8 @@ validate(learn, dl = learn$dls$valid)
 \arguments{
 \item{learn}{A learner.}
 
-\item{dl}{A loader, such as \code{dls$train} or another \code{dls$valid}.}
+\item{dl}{A loader, such as \code{dls$train} or another \code{dls$valid}. Its images are normalised as the
+learner's own are.}
 }
 \value{
 A named numeric vector: \code{valid_loss}, and then each metric.

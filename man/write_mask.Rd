@@ -25,7 +25,8 @@ file is replaced only once the new one is whole.
 }
 \details{
 \code{NA} becomes 255, or 65535 in 16 bits, which a TIFF file notes as its no-data value. A PNG file
-has no negative numbers, so there a negative void id becomes that value too.
+shows it as transparent, and is read back with \code{void = 255}. It has no negative numbers, so there
+a negative void id becomes that value too.
 }
 \examples{
 file <- tempfile(fileext = ".png")

@@ -4,7 +4,8 @@ test_that("grey is repeated among colour, and colour can be turned grey", {
   colour <- random_image(6, 8)
   files <- list(write_png(255 * colour[, , 1], dir, "1.png"), write_png(255 * colour, dir, "2.png"))
   masks <- rep(list(matrix(0, 6, 8)), 2)
-  expect_equal(one_batch(memory_dls(files, masks))$x, list(colour[, , c(1, 1, 1)], colour), 1e-6)
+  expected <- list(colour[, , c(1, 1, 1)], colour)
+  expect_equal(one_batch(memory_dls(files, masks))$x, expected, tolerance = 1e-6)
   expect_identical(memory_dls(files[1], masks[1])$channels, 1L)
   grey <- one_batch(memory_dls(files, masks, channels = 1))$x[[2]]
   expect_equal(c(grey), c(matrix(colour, ncol = 3) %*% c(0.299, 0.587, 0.114)), tolerance = 1e-6)

@@ -6,7 +6,8 @@ test_that("a written mask reads back the same, here and in other readers", {
     ids <- matrix(c(top, sample(0:top, 34, replace = TRUE)), 5)
     tiff <- write_mask(ids, withr::local_tempfile(fileext = ".TIF"))
     expect_equal(as.array(read_mask(tiff)), ids)
-    expect_equal(c(terra::as.array(suppressWarnings(terra::rast(tiff)))), c(ids))
+    # terra would turn a file with no place on the earth upside down.
+    expect_equal(c(terra::as.array(suppressWarnings(terra::rast(tiff, noflip = TRUE)))), c(ids))
     png <- withr::local_tempfile(fileext = ".png")
     if (top > 65535) {
       expect_error(write_mask(ids, png), "Write a TIFF", class = "lazytorch_error_value")
@@ -21,7 +22,7 @@ test_that("a palette shows the classes and keeps their ids", {
   ids <- structure(matrix(c(0, 1, 2, NA), 1), codes = c("a", "b", "c"))
   file <- withr::local_tempfile(fileext = ".png")
   write_mask(ids, file, colors = c(c = "blue", a = "red", b = "green"))
-  expect_equal(png::readPNG(file)[1, 1:3, ], diag(3))
+  expect_equal(png::readPNG(file)[1, 1:3, 1:3], diag(3))
   expect_equal(c(as.array(read_mask(file))), c(0, 1, 2, 255))
   write_mask(TensorMask(tensor(matrix(c(-1, 1), 1), "int64"), c("a", "b"), -1), file, colors = TRUE)
   expect_equal(c(as.array(read_mask(file))), c(255, 1))
