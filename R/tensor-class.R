@@ -2,7 +2,7 @@
 #'
 #' A tensor is a handle to a node of a graph. Operations check their arguments and work out the
 #' result's shape and type at once, but compute nothing until a value is asked for: by printing,
-#' [as.array()][tensor-values][base::as.array], `$item()`, `$eval()` or `$backward()`.
+#' [as.array()][tensor-values], `$item()`, `$eval()` or `$backward()`.
 #'
 #' @section Fields:
 #' * `$shape`, `$ndim`, `$dtype`, `$device`.
@@ -16,8 +16,7 @@
 #' change, but values built from it earlier do not.
 #'
 #' Methods and `lt_*` functions have PyTorch's meaning, so a `dim` counts from 0, or from the end
-#' if it is negative. `[`, [dim()] and [as.array()][tensor-values][base::as.array] have R's, and
-#' count from 1.
+#' if it is negative. `[`, [dim()] and [as.array()][tensor-values] have R's, and count from 1.
 #'
 #' @param x Any object, for `is_tensor()`; otherwise a tensor.
 #' @param dim One axis, counted from 0, or `NULL` for all.

@@ -28,7 +28,7 @@ axes; \code{lt_numel()} the number of elements.
 \description{
 A tensor is a handle to a node of a graph. Operations check their arguments and work out the
 result's shape and type at once, but compute nothing until a value is asked for: by printing,
-[as.array()][tensor-values][base::as.array], \verb{$item()}, \verb{$eval()} or \verb{$backward()}.
+\link[=tensor-values]{as.array()}, \verb{$item()}, \verb{$eval()} or \verb{$backward()}.
 }
 \section{Fields}{
 
@@ -47,8 +47,7 @@ as in \code{x$add_(1)}, the method makes \code{x} itself stand for the result, a
 change, but values built from it earlier do not.
 
 Methods and \verb{lt_*} functions have PyTorch's meaning, so a \code{dim} counts from 0, or from the end
-if it is negative. \code{[}, \code{\link[=dim]{dim()}} and [as.array()][tensor-values][base::as.array] have R's, and
-count from 1.
+if it is negative. \code{[}, \code{\link[=dim]{dim()}} and \link[=tensor-values]{as.array()} have R's, and count from 1.
 }
 
 \examples{
