@@ -145,19 +145,26 @@ class_frequencies <- function(plans, findings) {
 }
 
 #' @export
-print.lazytorch_data_check <- function(x, n = 10, ...) {
-  problems <- x$problems
-  shown <- utils::head(problems, check_number(n, min = 0, finite = FALSE))
-  lines <- sprintf("* %s, %s: %s", shown$problem, basename(shown$file), shown$detail)
-  hidden <- nrow(problems) - nrow(shown)
-  absent <- x$classes$class[x$classes$train == 0 & !is.na(x$classes$share)]
-  writeLines(c(
-    cli::pluralize("<data check> {cli::no(nrow(problems))} problem{?s}"),
-    strwrap(lines, getOption("width"), exdent = 2L),
-    if (hidden > 0L) paste("... and", hidden, "more in `$problems`"),
-    if (length(absent) > 0L) paste0("No training image shows ", list_some(absent), "."),
-    ""
-  ))
-  print(x$classes, digits = 3L, row.names = FALSE)
+print.lazytorch_data_check <- function(x, n = 2, ...) {
+  n <- check_number(n, min = 0, finite = FALSE)
+  kinds <- split(x$problems, factor(x$problems$problem, unique(x$problems$problem)))
+  lines <- lapply(kinds, function(rows) {
+    shown <- utils::head(rows, n)
+    detail <- Map(gsub, shown$file, basename(shown$file), shown$detail, fixed = TRUE)
+    named <- unlist(Map(grepl, shown$file, shown$detail, fixed = TRUE))
+    starts <- ifelse(named, "* ", paste0("* ", basename(shown$file), ": "))
+    c(
+      sprintf("%s (%d)", rows$problem[[1]], nrow(rows)),
+      strwrap(paste0(starts, detail), getOption("width"), indent = 2L, exdent = 4L),
+      if (nrow(rows) > n) paste("  * and", nrow(rows) - n, "more in `$problems`")
+    )
+  })
+  heading <- cli::pluralize("<data check> {cli::no(nrow(x$problems))} problem{?s}")
+  writeLines(c(heading, unlist(lines)))
+  if (any(x$classes$images > 0)) {
+    absent <- x$classes$class[x$classes$train == 0 & !is.na(x$classes$share)]
+    if (length(absent) > 0L) writeLines(paste0("No training image shows ", list_some(absent), "."))
+    print(x$classes, digits = 3L, row.names = FALSE)
+  }
   invisible(x)
 }

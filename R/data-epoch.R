@@ -30,8 +30,14 @@ take_batch <- function(epoch, i, ahead = prefetched_batches) {
   list(x = TensorImage(batch$images), y = tasks[[plan$task]]$target(batch, plan))
 }
 
-# A feed remembers the epoch that `loader[[i]]` is in.
-new_feed <- function(plan) rlang::new_environment(list(plan = plan))
+# A feed remembers the epoch that `loader[[i]]` is in. Its parent makes an R that is sent one load
+# the package, and so find its methods.
+new_feed <- function(plan) rlang::new_environment(list(plan = plan), topenv())
+
+# The image of each sample of an epoch that is not shuffled.
+sample_names <- function(loader) {
+  rep(as.character(loader$items), each = attr(loader, "feed")$plan$copies)
+}
 
 # `for` ignores methods and walks the underlying list, so that list holds a placeholder for each
 # batch. They share a pass, which has an epoch of its own and keeps only the latest batch.
@@ -65,8 +71,8 @@ new_loader <- function(feed) {
 loader_field <- function(loader, name) {
   plan <- attr(loader, "feed")$plan
   switch(check_choice(name, c("items", "masks", "n", "bs", "vocab"), "A field of a loader"),
-    items = as_path(rep(source_names(plan$images), each = plan$copies)),
-    masks = as_path(rep(source_names(plan$masks), each = plan$copies)),
+    items = as_path(source_names(plan$images)),
+    masks = as_path(source_names(plan$masks)),
     n = length(plan$images) * plan$copies,
     bs = plan$bs,
     vocab = plan$labels$codes
@@ -82,7 +88,11 @@ loader_field <- function(loader, name) {
 
 #' @export
 format.DataLoader <- function(x, ...) {
-  cli::pluralize("{x$n} image{?s}, {length(x)} batch{?es} of up to {x$bs}")
+  images <- length(x$items)
+  paste0(
+    if (x$n > images) paste(x$n, "crops of "),
+    cli::pluralize("{images} image{?s}, {length(x)} batch{?es} of up to {x$bs}")
+  )
 }
 
 #' @export

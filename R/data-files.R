@@ -28,7 +28,13 @@ get_image_files <- function(path, recurse = TRUE, folders = NULL) {
     root <- file.path(root, unique(folders))
   }
   absent <- root[!dir.exists(root)]
-  if (length(absent) > 0L) stop_file("There is no folder '{absent[[1]]}'.")
+  if (length(absent) > 0L) {
+    others <- basename(list.dirs(dirname(absent[[1]]), recursive = FALSE))
+    stop_file(
+      "There is no folder '{absent[[1]]}'.",
+      i = if (length(others) %in% 1:3) "'{dirname(absent[[1]])}' has {list_some(others)}."
+    )
+  }
   files <- list.files(root, recursive = recurse, full.names = TRUE)
   pattern <- paste0("[.](", paste(image_extensions, collapse = "|"), ")$")
   files <- files[grepl(pattern, files, ignore.case = TRUE, useBytes = TRUE) & !dir.exists(files)]

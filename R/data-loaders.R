@@ -11,7 +11,8 @@
 #'
 #' Each `for (b in dls$train)` is a new epoch, with a new order and new augmentation. With
 #' `dls$train[[i]]`, asking for batch 1 begins one. A bad file is an error for its batch alone.
-#' `dls$train$items` and `dls$train$masks` are the files, and `dls$train$n` is their number.
+#' `dls$train$items` and `dls$train$masks` are the files, and `dls$train$n` counts an epoch's
+#' images or crops.
 #'
 #' @param dblock A [DataBlock()].
 #' @param source What the block's `get_items` takes, usually a string: the folder of images. Or the

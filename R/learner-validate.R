@@ -22,13 +22,12 @@ with_evaluation <- function(learn, code) {
 #' @export
 validate <- function(learn, dl = learn$dls$valid) {
   check_learner(learn)
-  check_class(dl, "DataLoader", "a loader such as `dls$valid`")
   with_each_warning_once(score_loader(learn, prepared_for(learn, dl)))
 }
 
 # A loader from other `DataLoaders` may lack the normalisation that the learner added to its own.
 prepared_for <- function(learn, dl) {
-  plan <- attr(dl, "feed")$plan
+  plan <- attr(check_class(dl, "DataLoader", "a loader such as `dls$valid`"), "feed")$plan
   own <- dls_plan(learn$dls)
   codes <- list(plan$labels$codes, own$labels$codes)
   if (all(lengths(codes) > 0L) && !identical(codes[[1]], codes[[2]])) {
@@ -38,8 +37,7 @@ prepared_for <- function(learn, dl) {
     )
   }
   plan$image$channels <- own$image$channels
-  plan$transforms$normalize <- own$transforms$normalize
-  new_loader(new_feed(plan))
+  new_loader(new_feed(scaled_like(plan, own)))
 }
 
 # What a batch with this `loss` adds to the numerator and the denominator of an epoch's.

@@ -28,8 +28,10 @@ raster_sink <- function(like, job, file) {
     if (length(codes) != classes) codes <- as.character(seq_len(classes) - 1L)
     layers <- if (job$type == "class") "class" else codes
     type <- if (job$type == "prob") "FLT4S" else if (classes < 256L) "INT1U" else "INT4S"
+    categories <- data.frame(id = seq_along(codes) - 1L, class = codes)
     write <- function(path) {
       out <- terra::rast(like, nlyrs = length(layers), names = layers, keeptime = FALSE)
+      if (job$type == "class") levels(out) <- categories
       terra::writeStart(
         out, path,
         overwrite = TRUE, filetype = "GTiff", datatype = type, names = layers, progress = 0
@@ -43,22 +45,27 @@ raster_sink <- function(like, job, file) {
       terra::writeStop(out)
     }
     out <- if (is.null(file)) write("") else written_raster(file, write)
-    if (job$type == "class") levels(out) <- data.frame(id = seq_along(codes) - 1L, class = codes)
+    if (job$type == "class") levels(out) <- categories
     out
   }
 }
 
+# GDAL keeps the classes' names in a second file, beside the raster.
 written_raster <- function(file, write) {
+  notes <- NULL
   write_atomically(file, function(partial) {
-    on.exit(unlink(paste0(partial, c(".aux.xml", ".aux.json")), expand = FALSE))
+    sides <- paste0(partial, c(".aux.xml", ".aux.json"))
+    on.exit(unlink(sides, expand = FALSE))
     # GDAL tells of a full disk by a warning.
     withCallingHandlers(write(partial), warning = function(warning) {
       if (grepl("GDAL error", conditionMessage(warning), fixed = TRUE)) {
         stop_file("Can't write '{file}'.", parent = warning)
       }
     })
+    if (file.exists(sides[[1]])) notes <<- readBin(sides[[1]], "raw", file.size(sides[[1]]))
   })
-  # GDAL would apply what it noted about the former file to this one.
-  unlink(paste0(file, ".aux.xml"), expand = FALSE)
+  side <- paste0(file, ".aux.xml")
+  unlink(side, expand = FALSE)
+  if (!is.null(notes)) write_atomically(side, function(partial) writeBin(notes, partial))
   terra::rast(file)
 }

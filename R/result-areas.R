@@ -37,7 +37,7 @@ interpreted_areas <- function(interp, by_image, codes, pixel_area) {
   sources <- c("target", "predicted")
   tables <- lapply(sources, function(source) {
     tallied <- list(
-      tallies = lapply(interp$records, `[[`, source), images = as.character(interp$loader$items),
+      tallies = lapply(interp$records, `[[`, source), images = sample_names(interp$loader),
       codes = attr(interp$counts, "codes"), void = attr(interp$counts, "void"),
       classes = nrow(interp$counts) - 1L
     )

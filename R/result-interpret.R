@@ -23,8 +23,8 @@
 #' * `confusion_table()` has a row for each pair of `target` and `predicted` class, with its count
 #'   `n` and its `share` of that target class. `xtabs(n ~ target + predicted, table)` makes it a
 #'   matrix. `most_confused()` keeps the mistakes, the commonest first.
-#' * `top_losses()` has a row for each image: its `index` in the loader, the `image` and its `loss`.
-#'   Segmentation adds its `accuracy` and `mean_iou`; classification its `target`, what was
+#' * `top_losses()` has a row for each image or crop: its `index` in the loader, the `image` and its
+#'   `loss`. Segmentation adds its `accuracy` and `mean_iou`; classification its `target`, what was
 #'   `predicted` and the `probability` of that. An image that is all void has the loss `NA`, and
 #'   comes last.
 #' @seealso [class_areas()], and [plot_confusion_matrix()] for the plots.
@@ -46,12 +46,9 @@ Interpretation_from_learner <- function(learn, ds_idx = 1, dl = NULL, ...) {
   check_no_dots(...)
   dls <- check_learner(learn)$dls
   dl <- dl %||% if (check_whole(ds_idx, 0, 1) == 1L) dls$valid else dls$train
-  loader <- in_order(check_class(dl, "DataLoader", "a loader such as `dls$valid`"))
+  loader <- in_order(prepared_for(learn, dl))
   if (length(loader) == 0L) {
     stop_value("There are no images to interpret.", i = "Give a loader with some as {.arg dl}.")
-  }
-  if (!is.null(dls$vocab) && !is.null(dl$vocab) && !identical(dl$vocab, dls$vocab)) {
-    stop_value("{.arg dl} has the codes {.val {dl$vocab}}, but the learner {.val {dls$vocab}}.")
   }
   counts <- 0
   records <- vector("list", length(loader))

@@ -60,7 +60,8 @@ A batch is a list of \code{x}, a \code{\link[=TensorImage]{TensorImage()}} of ba
 
 Each \verb{for (b in dls$train)} is a new epoch, with a new order and new augmentation. With
 \code{dls$train[[i]]}, asking for batch 1 begins one. A bad file is an error for its batch alone.
-\code{dls$train$items} and \code{dls$train$masks} are the files, and \code{dls$train$n} is their number.
+\code{dls$train$items} and \code{dls$train$masks} are the files, and \code{dls$train$n} counts an epoch's
+images or crops.
 }
 
 \examples{

@@ -135,13 +135,14 @@ test_that("set.seed() repeats a fit, with either optimizer", {
 
 test_that("an interrupt or a NaN loss leaves the learner as it was after the last whole step", {
   faults <- list(
+    lazytorch_error_value = function(loss) loss * NaN,
     interrupt = function(loss) {
       tools::pskill(Sys.getpid(), tools::SIGINT)
       Sys.sleep(10)
-    },
-    lazytorch_error_value = function(loss) loss * NaN
+    }
   )
   for (class in names(faults)) {
+    if (class == "interrupt") skip_if_interrupts_are_ignored()
     steps <- 0
     good <- NULL
     learn <- small_learner(folder_dls(scenes), loss_func = function(input, target) {

@@ -123,6 +123,7 @@ test_that("a SpatRaster gives one on the same grid", {
     expect_equal(c(terra::as.array(map)), c(expected))
     expect_identical(terra::levels(map)[[1]]$class, learn$dls$vocab)
   }
+  expect_identical(terra::levels(terra::rast(file))[[1]]$class, learn$dls$vocab)
   layers <- predict(learn, raster, "prob")
   expect_named(layers, learn$dls$vocab)
   expect_equal(terra::as.array(layers), probabilities_of(learn, image), tolerance = 1e-5)
