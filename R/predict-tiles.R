@@ -74,8 +74,9 @@ paint_tiles <- function(job, canvas, tiling, name, write, progress) {
   width <- canvas$size[[2]]
   block <- max(1L, 2^22 %/% (width * if (job$type == "class") 1L else tiling$classes))
   top <- 0L
+  garbage <- 0
   for (i in seq_along(rows)) {
-    paint_band(job, canvas, rows[[i]], tiling$columns, name)
+    garbage <- garbage + paint_band(job, canvas, rows[[i]], tiling$columns, name)
     end <- native_canvas_rows_within(canvas$pointer, complete[[i]])
     while (top < end) {
       count <- min(block, end - top)
@@ -84,11 +85,15 @@ paint_tiles <- function(job, canvas, tiling, name, write, progress) {
       top <- top + count
     }
     # The band is garbage now, and the next one is allocated outside any plan.
-    if (length(rows) > 1L) gc(verbose = FALSE)
+    if (i < length(rows) && garbage > native_memory_budget(job$learn$dls$device) / 64) {
+      gc(verbose = FALSE)
+      garbage <- 0
+    }
     progress(i / length(rows))
   }
 }
 
+# Gives the bytes of the band.
 paint_band <- function(job, canvas, row, columns, name) {
   band <- native_canvas_input(canvas$pointer, row$start, length(row$weights))
   for (column in columns) {
@@ -100,4 +105,5 @@ paint_band <- function(job, canvas, row, columns, name) {
       row$weights, column$weights
     )
   }
+  4 * length(band)
 }

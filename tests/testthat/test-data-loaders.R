@@ -158,8 +158,11 @@ test_that("waiting can be interrupted, and R exits with epochs under way", {
       function(x) file.path(path, "labels", "scene_0001_P.png"),
       valid_pct = 0.001, item_tfms = Resize(8), bs = 400, num_workers = 1
     )
-    system(paste("(sleep 0.2; kill -INT", Sys.getpid(), ")"), wait = FALSE)
-    waited <- system.time(result <- tryCatch(dls$train[[1]], interrupt = function(e) "interrupted"))
+    wait <- function() {
+      system(paste("(sleep 0.2; kill -INT", Sys.getpid(), ")"), wait = FALSE)
+      dls$train[[1]]
+    }
+    waited <- system.time(result <- tryCatch(wait(), interrupt = function(e) "interrupted"))
     list(result, waited[["elapsed"]] < 1.5, dls$valid[[1]]$y$shape)
   })
   expect_equal(outcome, list("interrupted", TRUE, c(1, 8, 8)))
