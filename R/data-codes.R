@@ -25,7 +25,7 @@ read_codes <- function(path) {
   if (isTRUE(classes$columns > 1L)) {
     return(tidy_codes(table_codes(classes, entries, refuse), "row", refuse))
   }
-  header <- "^(class|label|code)?[ _]?(names?|codes?|classes|class|labels)$"
+  header <- "^(id[,;\t ]*)?(class|label|code)?[ _]?(id|names?|codes?|classes|class|labels)$"
   if (grepl(header, tolower(entries[1]))) {
     refuse(
       paste("begins with", encodeString(entries[[1]], quote = '"'), "which looks like a header"),

@@ -208,10 +208,15 @@ ImageDataLoaders_from_csv <- function(path, csv_fname = "labels.csv", folder = N
   file <- check_file(within_folder(path, check_string(csv_fname)), "csv_fname")
   table <- read_table(file)
   files <- get_image_files(path, folders = folder)
+  is_default <- missing(fn_col) && missing(label_col)
   fn_col <- check_column(fn_col)
+  names_image <- function(names) lengths(match_names(names, files)) > 0L
   # A table that begins with an image has no header.
-  begins_with_image <- any(lengths(match_names(unlist(table[1, ]), files)) > 0L)
-  if (!begins_with_image) table <- with_header(table)
+  if (!any(names_image(unlist(table[1, ])))) table <- with_header(table)
+  if (nrow(table) == 0L) stop_file("'{file}' has no row that names an image.")
+  if (is_default && ncol(table) == 2L && !any(names_image(table[[1]]))) {
+    if (any(names_image(table[[2]]))) table <- table[2:1]
+  }
   names <- column_of(table, fn_col)
   matches <- match_names(names, files)
   if (any(lengths(matches) != 1L)) {

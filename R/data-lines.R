@@ -35,7 +35,7 @@ decode_text <- function(bytes, file) {
   if (is.null(bytes) || any(bytes == as.raw(0L))) {
     stop_file("'{file}' is not plain text.", i = "Save it as UTF-8 text, with one name a line.")
   }
-  as_utf8(rawToChar(bytes))
+  comparable(rawToChar(bytes))
 }
 
 # Bytes that are not UTF-8 are taken for Windows-1252, which Excel writes in western locales.
@@ -47,12 +47,15 @@ as_utf8 <- function(x) {
   enc2utf8(x)
 }
 
+# macOS writes an accent apart from its letter, and keyboards write the two as one character.
+comparable <- function(x) utf8::utf8_normalize(as_utf8(x))
+
 clean_entries <- function(x) {
   if (length(x) == 0L) {
     return(character())
   }
   # readLines() leaves a byte order mark in.
-  x <- gsub("\ufeff", "", as_utf8(x), fixed = TRUE)
+  x <- gsub("\ufeff", "", comparable(x), fixed = TRUE)
   # Spreadsheets write a separator for each empty column.
   x <- gsub("^[\\s\u00a0,;]+|[\\s\u00a0,;]+$", "", x, perl = TRUE)
   quoted <- grepl('^"([^"]|"")*"$', x)

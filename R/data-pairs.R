@@ -47,7 +47,7 @@ files_to_pair <- function(x, arg) {
   is_folder <- length(x) == 1L && (dir.exists(x) || !file.exists(x))
   files <- as.character(if (is_folder) get_image_files(x) else x)
   if (length(files) == 0L) stop_file("There are no {arg} in {quote_or(x, 'the vector given')}.")
-  names <- as_utf8(files)
+  names <- comparable(files)
   root <- dirname(names[[1]])
   while (!all(startsWith(names, paste0(root, "/"))) && root != dirname(root)) root <- dirname(root)
   within <- startsWith(names, paste0(root, "/"))

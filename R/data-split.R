@@ -220,7 +220,7 @@ with_own_seed <- function(seed, code) {
 # For each name, the positions of the files whose path ends with it, extension aside.
 match_names <- function(names, files) {
   names <- sub("^([.]/)+", "", chartr("\\", "/", names))
-  files <- as_utf8(absolute_path(files))
+  files <- comparable(absolute_path(files))
   depths <- lengths(strsplit(sub("^/", "", names), "/", fixed = TRUE))
   matches <- vector("list", length(names))
   for (depth in unique(depths)) {

@@ -93,16 +93,20 @@ read_class_table <- function(file, ...) {
   # Every row of data has a number or a colour.
   first <- unlist(table[1L, ])
   has_header <- nrow(table) > 1L && !any(is_whole_text(first) | !is.na(cell_colors(first)))
-  c(as_class_table(if (has_header) with_header(table) else table), list(columns = ncol(table)))
+  if (has_header) table <- with_header(table)
+  odd <- lapply(table, function(x) if (mean(is_whole_text(x)) >= 0.5) x[!is_whole_text(x)])
+  c(as_class_table(table), list(columns = ncol(table), odd = unlist(odd, use.names = FALSE)))
 }
 
 # For the argument `arg` of MaskBlock(), named by class.
 class_table_column <- function(path, arg, what) {
   file <- check_file(path, arg)
   classes <- read_class_table(file)
+  if (!is.null(classes$codes)) classes$codes <- clean_entries(classes$codes)
   if (is.null(classes[[arg]])) {
     stop_file(
       "Can't tell which column of '{file}' has the classes' {what}.",
+      x = if (length(classes$odd) > 0L) "A column of numbers has {.val {classes$odd[[1]]}} in it.",
       i = "Each row needs a name, and a whole number or red, green and blue from 0 to 255."
     )
   }

@@ -53,6 +53,14 @@ find_categories <- function(items, getter, codes) {
     codes <- unique(names[!is.na(names)])
     levels <- match(codes, levels(found[[1]]))
     codes <- codes[order(levels, suppressWarnings(as.numeric(codes)), codes, method = "radix")]
+    keys <- tolower(sub("[.]$", "", codes))
+    alike <- codes[keys %in% keys[duplicated(keys)]]
+    if (length(alike) > 0L) {
+      warn_kind(
+        "argument", "The labels {list_some(alike)} are taken for different classes.",
+        i = "If that is meant, list the classes in `vocab`."
+      )
+    }
   }
   unknown <- setdiff(names, c(codes, NA))
   if (length(unknown) > 0L) stop_value("`vocab` lacks the labels {list_some(unknown)}.")

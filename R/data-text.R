@@ -93,7 +93,7 @@ find_transcripts <- function(items, getter, labels) {
   text[given] <- if (are_files) {
     vapply(text[given], read_transcript, "")
   } else {
-    trim_space(as_utf8(text[given]))
+    trim_space(comparable(text[given]))
   }
   for (i in grep("\\v", text, perl = TRUE)) {
     stop_value("The transcript of item {i} has a line break, but its image must be one line.")

@@ -1,7 +1,7 @@
 as_sentences <- function(x, arg) {
   if (is.factor(x)) x <- as.character(x)
   if (!is.character(x) || anyNA(x)) stop_argument(x, arg, "strings, none of them NA")
-  as_utf8(as.vector(x))
+  comparable(as.vector(x))
 }
 
 characters_of <- function(text) strsplit(text, "", fixed = TRUE)

@@ -160,8 +160,9 @@ open_picture <- function(file, inches, dpi) {
 
 # The label and colour of each id. The colour depends on the id alone, void aside.
 class_key <- function(ids, codes, void) {
-  # Polychrome's first two colours are greys, which would not show on a photo.
-  palette <- unname(grDevices::palette.colors(36L, "Polychrome 36"))[-(1:2)]
+  # Polychrome's first two colours are greys, which would not show on a photo. Blue and orange go
+  # first, since many data sets have two classes and all eyes can tell those two apart.
+  palette <- unname(grDevices::palette.colors(36L, "Polychrome 36"))[c(6:7, 3:5, 8:36)]
   colour <- grDevices::hcl((ids * 137.508) %% 360, 75, 40 + 20 * (ids %% 3))
   listed <- ids >= 0 & ids < length(palette)
   colour[listed] <- palette[ids[listed] + 1L]

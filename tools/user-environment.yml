@@ -20,3 +20,4 @@ dependencies:
   - r-rcpp
   - r-remotes
   - r-rlang
+  - r-utf8

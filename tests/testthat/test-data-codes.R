@@ -18,6 +18,7 @@ test_that("codes read the same however the file was saved", {
     paste0("id;name\r\n", paste0(2:0, " ; ", rev(codes), "\r\n", collapse = "")),
     paste0(codes, "\t", 0:2, "\n", collapse = ""),
     paste0("sep=,\n", paste0('"', codes, '",', 0:2, ",0,0\n", collapse = "")),
+    sub("\u00ea", "e\u0302", windows),
     encode(windows, "CP1252"),
     encode(paste0("\ufeff", windows), "UTF-16LE"),
     encode(paste0("\ufeff", windows), "UTF-16BE")
@@ -65,6 +66,8 @@ test_that("colour tables read in their usual forms", {
   for (table in c("Sky,128,64\nRoad,0,0\n", "Sky,128,64,300\nRoad,0,0,0\n")) {
     expect_error(MaskBlock(colors = file_of(table)), "column", class = "lazytorch_error_file")
   }
+  table <- file_of("Sky,128,64,0\nRoad,#N/A,0,0\nCar,1,1,1")
+  expect_error(MaskBlock(colors = table), "#N/A", class = "lazytorch_error_file")
   expect_identical(
     MaskBlock(values = file_of("value;name\n10;Water\n40;Crops\n")),
     MaskBlock(values = c(Water = 10, Crops = 40))

@@ -128,6 +128,8 @@ test_that("labels come from folders, or from a table however it was saved", {
   }
   expect_labelled(from_table("name,label\n", rows(files, ",")))
   expect_labelled(from_table("\ufeffname;label;\r\n", rows(paste0("n", 1:4), " ; ", ";\r\n\r\n")))
+  expect_labelled(from_table("label,name\n", paste0(labels, ",", files, "\n", collapse = "")))
+  expect_warning(from_table("n1,Cat\nn2,cat\n"), "different classes", class = "lazytorch_warning")
   expect_labelled(from_table(rows(chartr("/", "\\", files), "\t")))
   expect_error(
     from_table("name,label\nn1,9\nn7,9\n"), "no image: 'n7'", class = "lazytorch_error_file"

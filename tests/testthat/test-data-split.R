@@ -25,6 +25,8 @@ test_that("listed names match with or without extension and folder", {
   }
   expect_equal(valid("\ufeffb.1.png \r\n\r\n c d\r\n"), 3:4)
   expect_equal(valid("a.png"), 1:2)
+  files <- c(files, "/d/e\u0301.png")
+  if (l10n_info()$`UTF-8`) expect_equal(valid("\u00e9"), 5)
   expect_equal(valid("two\\a\n./b.1\n/d/one/c d.JPG"), 2:4)
   expect_warning(expect_equal(valid("b.1\n{z}"), 3), "{z}", fixed = TRUE)
   expect_error(valid("z.png"), "No name", class = "lazytorch_error_file")
