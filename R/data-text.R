@@ -14,9 +14,9 @@
 #' `a.bin.png`, that is `a.gt.txt` or `a.txt`. Files may be UTF-8, UTF-16 with a byte order mark, or
 #' Windows-1252. White space at either end is dropped, and a transcript may be empty.
 #'
-#' Each Unicode code point is a class, so an accent that is stored apart from its letter is a class
-#' of its own. They are read from left to right. A batch's `y` has their ids, batch x length, padded
-#' with the blank's 0, and the strings in its attribute `text`.
+#' Each Unicode code point is a class, after accents have been joined to their letters where Unicode
+#' has the pair (NFC). They are read from left to right. A batch's `y` has their ids, batch x
+#' length, padded with the blank's 0, and the strings in its attribute `text`.
 #'
 #' @param vocab Strings that hold every character to tell apart, such as `c(letters, " .,")` or
 #'   another `dls$vocab`. `NULL` takes those of the transcripts. In `dls$vocab`, the blank comes

@@ -38,7 +38,9 @@ predict_map <- function(job, source, name, file, progress) {
   raster <- if (is_raster(source)) open_raster(source)
   on.exit(if (!is.null(raster)) raster$close())
   settings <- prediction_settings(plan, raster$largest %||% largest_value(source))
-  piece_bytes <- min(native_memory_budget(job$learn$dls$device) / 16, 2^27)
+  # A raster's rows pass through R, as several copies in doubles that wait for the collector.
+  largest_piece <- if (is.null(raster)) 2^27 else 2^22
+  piece_bytes <- min(native_memory_budget(job$learn$dls$device) / 16, largest_piece)
   canvas <- native_open_canvas(
     raster$read %||% source, name, raster$size, settings, plan$transforms, piece_bytes
   )

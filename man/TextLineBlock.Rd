@@ -36,9 +36,9 @@ transforms. A batch's \code{x} is batch x 1 x height x width, padded on the righ
 \code{a.bin.png}, that is \code{a.gt.txt} or \code{a.txt}. Files may be UTF-8, UTF-16 with a byte order mark, or
 Windows-1252. White space at either end is dropped, and a transcript may be empty.
 
-Each Unicode code point is a class, so an accent that is stored apart from its letter is a class
-of its own. They are read from left to right. A batch's \code{y} has their ids, batch x length, padded
-with the blank's 0, and the strings in its attribute \code{text}.
+Each Unicode code point is a class, after accents have been joined to their letters where Unicode
+has the pair (NFC). They are read from left to right. A batch's \code{y} has their ids, batch x
+length, padded with the blank's 0, and the strings in its attribute \code{text}.
 }
 
 \examples{

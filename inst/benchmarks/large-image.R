@@ -5,10 +5,11 @@
 # Each prediction has a process of its own, whose peak resident memory is what Linux reports.
 
 library(lazytorch)
+options(cli.progress_show_after = Inf)
 side <- as.integer(c(commandArgs(trailingOnly = TRUE), 10000)[[1]])
 folder <- tempfile()
 set.seed(1)
-path <- street_scenes(folder, n = 60, size = c(250, 250))
+path <- street_scenes(folder, n = 60, size = c(256, 256))
 codes <- read_codes(file.path(path, "codes.txt"))
 dls <- SegmentationDataLoaders_from_folder(
   path, "images", "labels", codes,
@@ -26,9 +27,11 @@ patchwork <- function(side) {
     nrows = side, ncols = side, nlyrs = 3, extent = c(0, side, 0, side), crs = ""
   )
   terra::writeStart(raster, file, datatype = "INT1U", NAflag = NA, gdal = "TILED=YES", progress = 0)
-  for (top in seq(1, side, by = 250)) {
-    row <- lapply(sample(scenes, side / 250, replace = TRUE), aperm, c(2, 1, 3))
-    terra::writeValues(raster, c(do.call(rbind, lapply(row, matrix, 250))), top, 250)
+  for (top in seq(1, side, by = 256)) {
+    rows <- min(256, side - top + 1)
+    row <- lapply(sample(scenes, ceiling(side / 256), replace = TRUE), aperm, c(2, 1, 3))
+    values <- array(do.call(rbind, lapply(row, matrix, 256))[seq_len(side), ], c(side, 256, 3))
+    terra::writeValues(raster, c(values[, seq_len(rows), ]), top, rows)
   }
   terra::writeStop(raster)
   file
@@ -50,9 +53,10 @@ print(
   t(sapply(sources, function(as_raster) callr::r(predict_apart, list(model, image, as_raster))))
 )
 
-# Where the whole image fits, tiles can be held against it.
-small <- patchwork(2000)
-whole <- predict(learn, small, tile = 2000)[[1]]
+# Where the whole image fits, tiles can be held against it. Its side is a multiple of the encoder's
+# stride, or the decoder would stretch the coarse maps by a little, and otherwise than in a tile.
+small <- patchwork(2048)
+whole <- predict(learn, small, tile = 2048)[[1]]
 seams <- expand.grid(tile = c(512, 1024), overlap = c(0, 1 / 4))
 seams$overlap <- seams$overlap * seams$tile
 seams$changed <- mapply(tile = seams$tile, overlap = seams$overlap, FUN = function(...) {
