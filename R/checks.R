@@ -6,7 +6,8 @@ describe <- function(x) {
   } else if (is.atomic(x) && !is.object(x) && length(x) %in% 1:4 && is.null(dim(x))) {
     deparse1(unname(x), control = NULL)
   } else if (is.atomic(x) && !is.object(x)) {
-    paste(typeof(x), if (is.array(x)) "array" else "vector", "of length", length(x))
+    size <- if (is.array(x)) paste(dim(x), collapse = " x ") else paste("length", length(x))
+    paste(typeof(x), if (is.array(x)) "array" else "vector", "of", size)
   } else {
     paste("an object of class", class(x)[[1]])
   }

@@ -18,13 +18,14 @@
 #'
 #' @param object A learner.
 #' @param newdata Paths of image files; an array of height x width x channels; a list of either; a
-#'   terra `SpatRaster`; or a tensor of batch x channels x height x width, or of one image.
+#'   folder; a loader, for its images; a terra `SpatRaster`; or a tensor of batch x channels x
+#'   height x width, or of one image.
 #' @param type `"class"` for ids, or `"prob"` for each class's probability.
 #' @param filename `NULL`, or where to write the maps: a PNG or TIFF file for each image, or one
-#'   existing folder, in which they take the images' names. Ids are written as by [write_mask()],
-#'   and probabilities as a float TIFF file with a band for each class. A GeoTIFF's place on the
-#'   earth is copied to a TIFF file. An image, or a file of the learner's data, is never
-#'   overwritten.
+#'   folder, in which they take the images' names. A folder that ends in `/` is made if need be. Ids
+#'   are written as by [write_mask()], and probabilities as a float TIFF file with a band for each
+#'   class. A GeoTIFF's place on the earth is copied to a TIFF file. An image, or a file of the
+#'   learner's data, is never overwritten.
 #' @param tta Whether to average the probabilities over mirror images (test-time augmentation):
 #'   `"horizontal"` for two, `"dihedral"` for all eight, `FALSE` for none, or `TRUE` for eight if
 #'   training flipped images every way and otherwise two.
@@ -66,7 +67,12 @@ model_input <- function(x) {
 # `newdata` as a list of paths, arrays and rasters. Paths name themselves.
 prediction_sources <- function(newdata, channels) {
   if (is.data.frame(newdata)) newdata <- item_paths(newdata)
-  if (is.character(newdata) || is.factor(newdata)) newdata <- as.list(as.character(newdata))
+  if (inherits(newdata, "DataLoader")) newdata <- attr(newdata, "feed")$plan$images
+  if (rlang::is_string(newdata) && dir.exists(newdata)) {
+    newdata <- find_items(list(get_items = get_image_files), newdata)
+  }
+  are_paths <- (is.character(newdata) || is.factor(newdata)) && length(dim(newdata)) < 2L
+  if (are_paths) newdata <- as.list(as.character(newdata))
   if (!rlang::is_bare_list(newdata)) newdata <- list(newdata)
   sources <- lapply(newdata, function(x) {
     source <- if (is_raster(x)) x else if (!is_model_input(x)) as_source(x, channels)

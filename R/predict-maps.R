@@ -130,14 +130,17 @@ output_files <- function(job, sources) {
   inputs <- lapply(
     sources, function(x) if (is_raster(x)) terra::sources(x) else if (is.character(x)) x
   )
-  if (length(files) == 1L && dir.exists(files)) {
+  if (length(files) == 1L && (dir.exists(files) || endsWith(files, "/"))) {
+    files <- writable_folder(files)
     names <- as_path(vapply(seq_along(sources), source_label, "", sources = sources))
     is_tiff <- job$type == "prob" | tolower(names$suffix) %in% c(".tif", ".tiff") |
       vapply(sources, is_raster, NA)
     files <- file.path(files, paste0(names$stem, ifelse(is_tiff, ".tif", ".png"), recycle0 = TRUE))
   }
   if (length(files) != length(sources)) {
-    stop_value("`filename` must be an existing folder, or name {length(sources)} file{?s}.")
+    stop_value(
+      "`filename` must be a folder, such as \"maps/\", or name {length(sources)} file{?s}."
+    )
   }
   for (i in seq_along(files)) {
     if (is_png_name(files[[i]]) && (job$type == "prob" || is_raster(sources[[i]]))) {

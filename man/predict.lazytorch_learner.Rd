@@ -19,15 +19,16 @@
 \item{object}{A learner.}
 
 \item{newdata}{Paths of image files; an array of height x width x channels; a list of either; a
-terra \code{SpatRaster}; or a tensor of batch x channels x height x width, or of one image.}
+folder; a loader, for its images; a terra \code{SpatRaster}; or a tensor of batch x channels x
+height x width, or of one image.}
 
 \item{type}{\code{"class"} for ids, or \code{"prob"} for each class's probability.}
 
 \item{filename}{\code{NULL}, or where to write the maps: a PNG or TIFF file for each image, or one
-existing folder, in which they take the images' names. Ids are written as by \code{\link[=write_mask]{write_mask()}},
-and probabilities as a float TIFF file with a band for each class. A GeoTIFF's place on the
-earth is copied to a TIFF file. An image, or a file of the learner's data, is never
-overwritten.}
+folder, in which they take the images' names. A folder that ends in \code{/} is made if need be. Ids
+are written as by \code{\link[=write_mask]{write_mask()}}, and probabilities as a float TIFF file with a band for each
+class. A GeoTIFF's place on the earth is copied to a TIFF file. An image, or a file of the
+learner's data, is never overwritten.}
 
 \item{tta}{Whether to average the probabilities over mirror images (test-time augmentation):
 \code{"horizontal"} for two, \code{"dihedral"} for all eight, \code{FALSE} for none, or \code{TRUE} for eight if

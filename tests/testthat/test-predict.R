@@ -140,6 +140,9 @@ test_that("maps go to a folder under their images' names, and never over data", 
   files <- predict(learn, images, filename = folder)
   expect_identical(list.files(folder, all.files = TRUE, no.. = TRUE), images$name)
   expect_equal(c(png::readPNG(files[[2]])) * 255, c(predict(learn, images)[[2]]))
+  predict(learn, dirname(images[[1]]), filename = file.path(folder, "all/"))
+  expect_length(list.files(file.path(folder, "all")), 5)
+  expect_identical(predict(learn, dls$valid), predict(learn, dls$valid$items))
 
   refused <- function(kind, cause, ...) {
     expect_error(predict(learn, ...), cause, class = paste0("lazytorch_error_", kind))
