@@ -219,11 +219,11 @@ ImageDataLoaders_from_csv <- function(path, csv_fname = "labels.csv", folder = N
   }
   names <- column_of(table, fn_col)
   matches <- match_names(names, files)
-  if (any(lengths(matches) != 1L)) {
-    wrong <- if (any(lengths(matches) == 0L)) "no image" else "several images"
-    bad <- names[if (wrong == "no image") lengths(matches) == 0L else lengths(matches) > 1L]
-    stop_file("Some names in '{file}' match {wrong}: {list_some(bad)}.")
+  refuse <- function(wrong, what) {
+    if (any(wrong)) stop_file("Some names in '{file}' match {what}: {list_some(names[wrong])}.")
   }
+  refuse(lengths(matches) == 0L, "no image")
+  refuse(lengths(matches) > 1L, "several images")
   table[[fn_col]] <- as.character(files)[unlist(matches)]
   layout_dls(
     table, CategoryBlock(vocab), ColReader(fn_col), ColReader(label_col),

@@ -107,12 +107,14 @@ paired_only <- function(found) {
     image = images[!kept], mask = source_names(found$masks)[!kept] %||% rep(NA, sum(!kept))
   )
   alone <- stats::na.omit(ifelse(is.na(unpaired$image), unpaired$mask, unpaired$image))
-  if (!any(kept)) stop_file("No image has a mask or a label. The files are {list_some(alone)}.")
-  if (!all(kept)) {
-    warn_kind("file", "Left out for want of an image, a mask or a label: {list_some(alone)}.")
-  }
+  if (!all(kept)) report_unpaired(list_some(alone), fatal = !any(kept))
   for (part in c("images", "masks", "targets")) found[[part]] <- found[[part]][kept]
   c(found, list(kept = which(kept), unpaired = unpaired))
+}
+
+report_unpaired <- function(files, fatal) {
+  if (fatal) stop_file("No image has a mask or a label. The files are {files}.")
+  warn_kind("file", "Left out for want of an image, a mask or a label: {files}.")
 }
 
 # The part of a plan that training and validation share. `full` is the stored value of full

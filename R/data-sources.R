@@ -74,16 +74,18 @@ find_items <- function(block, source) {
 
 quote_or <- function(x, otherwise) if (rlang::is_string(x)) paste0("'", x, "'") else otherwise
 
+item_label <- function(item, i) quote_or(item, paste("item", i))
+
 # What `getter` gives for each item, in the form that `accept` gives it; NULL from that refuses it.
 map_items <- function(items, getter, arg, accept = identity, wanted = "a value") {
   values <- lapply(seq_len(NROW(items)), function(i) {
     item <- if (length(dim(items)) == 2L) items[i, , drop = FALSE] else items[[i]]
-    label <- function() quote_or(item, paste("item", i))
     value <- withCallingHandlers(
       getter(item),
-      error = function(e) stop_value("`{arg}` failed for {label()}.", parent = e)
+      error = function(e) stop_value("`{arg}` failed for {item_label(item, i)}.", parent = e)
     )
-    accept(value) %||% stop_value("`{arg}` gave {describe(value)} for {label()}, not {wanted}.")
+    accept(value) %||%
+      stop_value("`{arg}` gave {describe(value)} for {item_label(item, i)}, not {wanted}.")
   })
   if (is.data.frame(items)) {
     if (is.character(attr(items, "row.names"))) names(values) <- row.names(items)

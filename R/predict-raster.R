@@ -23,8 +23,8 @@ open_raster <- function(x) {
 }
 
 raster_sink <- function(like, job, file) {
-  codes <- job$learn$dls$vocab
   function(size, classes, fill) {
+    codes <- job$learn$dls$vocab
     if (length(codes) != classes) codes <- as.character(seq_len(classes) - 1L)
     layers <- if (job$type == "class") "class" else codes
     type <- if (job$type == "prob") "FLT4S" else if (classes < 256L) "INT1U" else "INT4S"

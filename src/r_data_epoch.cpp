@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "base/machine.h"
 #include "base/error.h"
+#include "base/machine.h"
 #include "base/memory.h"
 #include "base/threads.h"
 #include "data/epoch.h"
