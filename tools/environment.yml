@@ -26,6 +26,7 @@ dependencies:
   - r-magrittr=2.0
   - r-rcpp=1.1
   - r-rlang=1.3
+  - r-utf8=1.2
 
   - pandoc=3.12
   - r-callr=3.7
