@@ -9,6 +9,7 @@ from pathlib import Path
 
 import data_cases
 import fastai
+import int8_cases
 import model_cases
 import tensor_cases
 import torch
@@ -25,6 +26,8 @@ BENCHMARKS = {
     "race": data_cases.race,
     "step": model_cases.step,
     "predict": model_cases.predict,
+    "int8": int8_cases.predict,
+    "int8 leaky": int8_cases.leaky_relu,
 }
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@
 #include "kernels/cuda/cross_entropy.h"
 #include "kernels/cuda/ctc.h"
 #include "kernels/cuda/elementwise.h"
+#include "kernels/cuda/quantize.h"
 
 namespace lt::cuda {
 
@@ -19,7 +20,8 @@ using Kernel = std::variant<
     MomentsOfSums<double>, BatchNorm<Bfloat16>, BatchNorm<float>, BatchNorm<double>,
     BatchNormGrad<Bfloat16>, BatchNormGrad<float>, BatchNormGrad<double>, Adamw<float>,
     Adamw<double>, Bernoulli, SafeIndices, CtcLevels<float>, CtcLevels<double>, CtcLoss<float>,
-    CtcLoss<double>, CtcEntries<float>, CtcEntries<double>, CtcShares<float>, CtcShares<double>>;
+    CtcLoss<double>, CtcEntries<float>, CtcEntries<double>, CtcShares<float>, CtcShares<double>,
+    Quantize, Dequantize, LookUp>;
 
 struct Launch {
   Kernel kernel;
