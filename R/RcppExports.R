@@ -221,6 +221,18 @@ native_close_map_file <- function(pointer, finish) {
     invisible(.Call(`_lazytorch_native_close_map_file`, pointer, finish))
 }
 
+native_fill_slots <- function(model) {
+    .Call(`_lazytorch_native_fill_slots`, model)
+}
+
+native_empty_slots <- function(slots) {
+    invisible(.Call(`_lazytorch_native_empty_slots`, slots))
+}
+
+native_in_integers <- function(outputs, model, first_serial, codings) {
+    .Call(`_lazytorch_native_in_integers`, outputs, model, first_serial, codings)
+}
+
 native_apply <- function(name, inputs, settings) {
     .Call(`_lazytorch_native_apply`, name, inputs, settings)
 }

@@ -3,6 +3,8 @@
 describe <- function(x) {
   if (is.null(x)) {
     "NULL"
+  } else if (inherits(x, c("lazytorch_tensor", "lazytorch_quantized"))) {
+    format(x)
   } else if (is.atomic(x) && !is.object(x) && length(x) %in% 1:4 && is.null(dim(x))) {
     deparse1(unname(x), control = NULL)
   } else if (is.atomic(x) && !is.object(x)) {
@@ -56,9 +58,20 @@ check_class <- function(x, class, wanted, arg = rlang::caller_arg(x)) {
   x
 }
 
-# The one conversion of scalars: an R number, or any tensor with one element.
+# The one conversion of scalars: any tensor with one element gives its R value. Anything else comes
+# back as it is, for the check that follows to judge.
+as_scalar <- function(x) {
+  is_one <- inherits(x, c("lazytorch_tensor", "lazytorch_quantized")) && length(x) == 1
+  if (is_one) lt_item(x) else x
+}
+
+# The same for each element of a list, which is what c() makes of tensors.
+as_scalars <- function(x) {
+  if (rlang::is_bare_list(x)) c(integer(), unlist(lapply(x, as_scalars))) else as_scalar(x)
+}
+
 check_number <- function(x, min = -Inf, max = Inf, finite = TRUE, arg = rlang::caller_arg(x)) {
-  value <- if (inherits(x, "lazytorch_tensor") && length(x) == 1) as.double(x) else x
+  value <- as_scalar(x)
   ok <- is.numeric(value) && length(value) == 1L && !is.na(value)
   if (!ok || !all(value >= min, value <= max, is.finite(value) | !finite)) {
     stop_argument(x, arg, paste0("one number", describe_range(min, max)))
@@ -71,7 +84,7 @@ is_whole <- function(x) {
 }
 
 check_whole <- function(x, min = -Inf, max = Inf, arg = rlang::caller_arg(x)) {
-  value <- if (inherits(x, "lazytorch_tensor") && length(x) == 1) as.double(x) else x
+  value <- as_scalar(x)
   if (!is_whole(value) || length(value) != 1L || value < min || value > max) {
     stop_argument(x, arg, paste0("one whole number", describe_range(min, max)))
   }
@@ -84,7 +97,7 @@ check_wholes <- function(x, n = NULL, min = -Inf, arg = rlang::caller_arg(x)) {
   if (is.integer(x) && identical(length(x), n) && !is.object(x) && isTRUE(all(x >= min))) {
     return(as.integer(x))
   }
-  value <- if (is.list(x)) c(integer(), unlist(x)) else x
+  value <- as_scalars(x)
   if (!is_whole(value) || any(value < min) || !(is.null(n) || length(value) %in% c(1L, n))) {
     count <- if (!is.null(n)) paste0(paste(unique(c(1L, n)), collapse = " or "), " ")
     stop_argument(x, arg, paste0(count, "whole numbers", describe_range(min, Inf)))

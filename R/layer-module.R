@@ -209,6 +209,9 @@ print.lazytorch_module <- function(x, ...) {
 }
 
 parameter_summary <- function(module) {
+  if (!is.null(int8_parts(module))) {
+    return(int8_summary(module))
+  }
   all <- parameters(module)
   count <- function(tensors) {
     format(sum(vapply(tensors, length, 0)), big.mark = ",", scientific = FALSE)

@@ -31,6 +31,11 @@ evaluate_weights <- function(module) {
   with_memory_budget(NULL, native_evaluate(tensors))
 }
 
+# One program keeps a scalar with no axes, and another with one.
+shaped_as_scalar <- function(value, x) {
+  if (length(value) == 1 && length(x) == 1) lt_reshape(value, x$shape) else value
+}
+
 # Checks everything before it changes anything. Values that the module has no place for are allowed,
 # such as the classifier among an encoder's published weights.
 load_state <- function(module, values, source = "`values`", complain = stop_value) {
@@ -41,7 +46,7 @@ load_state <- function(module, values, source = "`values`", complain = stop_valu
     complain("{source} lacks {length(absent)} of the module's tensors, first {.val {absent[[1]]}}.")
   }
   values <- Map(function(x, name) {
-    value <- tensor(values[[name]], x$dtype, device = x$device)
+    value <- shaped_as_scalar(tensor(values[[name]], x$dtype, device = x$device), x)
     if (!identical(value$shape, x$shape)) {
       complain("{.val {name}} must be {format(x)}, but in {source} it is {format(value)}.")
     }

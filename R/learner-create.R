@@ -100,7 +100,8 @@ new_learner <- function(dls, model, splitter, metrics, loss_func, opt_func, lr, 
     opt = NULL, lr = lr, wd = check_number(wd, min = 0), history = NULL, bf16 = FALSE,
     memory = if (!is.null(memory)) as_bytes(memory), cbs = as_callbacks(cbs), recorder = NULL
   )
-  group_rates(lr, max(parameter_groups(learn)))
+  learn$unquantized <- int8_parts(model)$floats
+  if (is.null(learn$unquantized)) group_rates(lr, max(parameter_groups(learn)))
   structure(learn, class = "lazytorch_learner")
 }
 
@@ -124,7 +125,13 @@ learner_budget <- function(learn) {
 
 with_learner_budget <- function(learn, code) with_memory_budget(learner_budget(learn), code)
 
-parameter_groups <- function(learn) learn$splitter(names(parameters(learn$model)))
+# All that trains asks for these first.
+parameter_groups <- function(learn) {
+  if (!is.null(int8_parts(learn$model))) {
+    stop_value("A quantized learner can't be trained.", i = "Train the float one, and quantize it.")
+  }
+  learn$splitter(names(parameters(learn$model)))
+}
 
 check_learner <- function(x, arg = rlang::caller_arg(x)) {
   check_class(x, "lazytorch_learner", "a learner", arg)

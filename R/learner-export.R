@@ -13,7 +13,7 @@
 #' @param path A string: the file, by custom `*.safetensors`. An old one is replaced only once the
 #'   new one is whole.
 #' @param model `NULL`, or a module made as the exported one was. It gets the file's weights in
-#'   place.
+#'   place. For a file of a [quantized][quantize()] learner, give the float model, which is copied.
 #' @param dls `NULL`, or new data to validate on or to train with. They must have the file's codes
 #'   and channels. They keep their own resizing and augmentation, but are normalised as in the file.
 #' @param loss_func `NULL` for the file's loss, or a function as in [Learner()].
@@ -44,9 +44,9 @@ export_learner <- function(learn, path) {
 
 describe_learner <- function(learn) {
   params <- parameters(learn$model)
-  groups <- stats::setNames(as.integer(parameter_groups(learn)), names(params))
+  groups <- stats::setNames(as.integer(learn$splitter(names(params))), names(params))
   architecture <- standing_architecture(learn)
-  list(
+  description <- list(
     lazytorch = as.character(getNamespaceVersion(topenv())),
     architecture = architecture,
     data = dls_recipe(learn$dls),
@@ -57,6 +57,8 @@ describe_learner <- function(learn) {
     wd = learn$wd,
     bf16 = learn$bf16
   )
+  description$quantization <- describe_quantization(learn$model)
+  description
 }
 
 # Building draws keys for random weights, which must not move the user's stream.
@@ -82,7 +84,8 @@ standing_architecture <- function(learn) {
 outline <- function(x) {
   if (is_module(x)) {
     fields <- environment(x)$fields
-    list(environment(x)$name, outline(fields[names(fields) != "pretrained"]))
+    int8_parts(x)$outline %||%
+      list(environment(x)$name, outline(fields[names(fields) != "pretrained"]))
   } else if (is_tensor(x)) {
     list(x$shape, native_is_variable(x))
   } else if (is.list(x)) {

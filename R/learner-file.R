@@ -25,6 +25,7 @@
 #' | `groups` | For the user's own module, each parameter's group of layers, from 1 |
 #' | `lr`, `wd` | The defaults of a fit; a [slice()] is stored as a rate for each group |
 #' | `bf16` | Whether the model runs in mixed precision |
+#' | `quantization` | Only for a learner from [quantize()], as below |
 #'
 #' `data` has `blocks` and `transforms`, each an object from the names of functions such as
 #' [MaskBlock()] and [Resize()] to their arguments; `full`, the stored value of full brightness; and
@@ -34,6 +35,13 @@
 #' exactly, and any other is an integer. A vector of one element is written as that element. A
 #' vector that is empty, has names, or holds a missing or infinite value is written as
 #' `{"$type": "double", "values": [1.5, null, "-Inf", "NaN"], "names": ["a", "b", "c", "d"]}`.
+#'
+#' @section A quantized learner:
+#' The tensors that `quantization$weights` names are int8. Beside each, one whose name adds `_scale`
+#' has the step of each filter, along the first axis. Batch norm keeps its own tensors.
+#' `quantization$codings` has the `scale` and `zero_point` of the uint8 values in between. Each has a
+#' `key` of the last layer before it and its operation, such as `encoder.bn1/relu`.
+#' `quantization$floats` is the learner's `$unquantized`.
 #'
 #' @section Versions and limits:
 #' Every release reads all earlier versions. A release may add an architecture, a block, a transform

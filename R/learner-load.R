@@ -14,6 +14,7 @@ load_learner <- function(path, model = NULL, dls = NULL, loss_func = NULL, metri
     "{.file {path}} holds the weights of a model of its maker's own, but not its code.",
     i = "Make that model, and give it as {.code load_learner(path, model = )}."
   )
+  if (!is.null(stored$quantization)) model <- quantized_like(model, stored$quantization, path)
   check_weights(model, file$tensors, path)
   dls <- if (is.null(dls)) stored$dls else to_device(prepared_like(dls, stored$dls), device)
   if (!all(stored$frozen %in% names(parameters(model)))) {
@@ -48,12 +49,16 @@ understood <- function(json, path, device) {
 read_description <- function(json, device) {
   fields <- c("lazytorch", "architecture", "data", "loss", "frozen", "groups", "lr", "wd", "bf16")
   stored <- decode_json(json)
-  if (!is.list(stored) || !setequal(names(stored), fields)) {
+  if (!is.list(stored) || !setequal(setdiff(names(stored), "quantization"), fields)) {
     stop_value("Its fields must be {.field {fields}}.")
   }
   if (!is.character(stored$frozen)) stop_argument(stored$frozen, "frozen", "names")
   if (!is.numeric(stored$lr)) stop_argument(stored$lr, "lr", "numbers")
-  if (is.null(stored$architecture)) {
+  quantization <- if (!is.null(stored$quantization)) check_quantization(stored$quantization)
+  if (is.null(stored$architecture) && !is.null(quantization)) {
+    groups <- 1L
+    built <- list(splitter = one_group)
+  } else if (is.null(stored$architecture)) {
     groups <- vapply(stored$groups, check_whole, 0L, 1, length(stored$groups), "groups")
     if (!rlang::is_named(groups)) stop_argument(groups, "groups", "named by the parameters")
     built <- list(splitter = group_lookup(groups))
@@ -67,7 +72,7 @@ read_description <- function(json, device) {
     dls = dls_from_recipe(stored$data, device),
     loss_func = if (is.null(stored$loss)) absent_loss else build_loss(stored$loss),
     frozen = stored$frozen, lr = stored$lr, wd = check_number(stored$wd, min = 0, arg = "wd"),
-    bf16 = check_flag(stored$bf16, "bf16")
+    bf16 = check_flag(stored$bf16, "bf16"), quantization = quantization
   )
 }
 
@@ -80,7 +85,7 @@ check_weights <- function(model, values, path) {
   if (sum(lengths(keys)) > 0L) stop_mismatch(path, keys)
   for (name in names(tensors)) {
     x <- tensors[[name]]
-    value <- values[[name]]
+    value <- shaped_as_scalar(values[[name]], x)
     same_type <- x$dtype == value$dtype || (is_floating(x) && is_floating(value))
     if (!same_type || !identical(x$shape, value$shape)) {
       stop_file("{.val {name}} must be {format(x)}, but in {.file {path}} it is {format(value)}.")
@@ -92,7 +97,8 @@ check_weights <- function(model, values, path) {
 take_weights <- function(model, values, frozen, device) {
   tensors <- module_tensors(model)
   suspendInterrupts(with_no_grad(for (name in names(tensors)) {
-    native_assign(tensors[[name]], lt_to(values[[name]], device = device))
+    value <- shaped_as_scalar(values[[name]], tensors[[name]])
+    native_assign(tensors[[name]], lt_to(value, device = device))
     if (native_is_variable(tensors[[name]])) {
       native_set_requires_grad(tensors[[name]], !name %in% frozen)
     }

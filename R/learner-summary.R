@@ -63,7 +63,9 @@ learner_notes <- function(learn, images) {
     if (!is.null(images)) paste("Input:", paste(images$shape, collapse = " x ")),
     paste0(environment(learn$model)$name, ": ", parameter_summary(learn$model)),
     paste("Loss:", if (is_module(loss)) module_lines(loss)[[1]] else loss_name(loss)),
-    paste("Optimizer:", (learn$opt %||% learn$opt_func(parameters(learn$model)))$name),
+    if (is.null(learn$unquantized)) {
+      paste("Optimizer:", (learn$opt %||% learn$opt_func(parameters(learn$model)))$name)
+    },
     paste("Callbacks:", if (length(callbacks) > 0L) toString(callbacks) else "none")
   )
 }

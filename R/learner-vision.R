@@ -12,6 +12,7 @@
 #' @param pretrained `FALSE` for random weights, or `NULL` to leave it to `arch`. `TRUE` or a path
 #'   is as in [resnet34()].
 #' @inheritParams Learner
+#' @inheritParams Unet
 #' @param n_out One whole number: how many classes there are. By default, as many as the codes.
 #' @param n_in One whole number: how many channels the images have. By default, as in `dls`.
 #' @return A learner.
@@ -32,13 +33,15 @@
 #' @export
 unet_learner <- function(dls, arch, metrics = NULL, decoder = "light", pretrained = NULL,
                          loss_func = lt_cross_entropy, opt_func = NULL, lr = 1e-3, wd = 0.01,
-                         memory = NULL, n_out = NULL, device = NULL, n_in = NULL, cbs = NULL, ...) {
+                         memory = NULL, n_out = NULL, device = NULL, n_in = NULL, cbs = NULL,
+                         act_cls = ReLU, ...) {
   check_no_dots(...)
   if (check_dls(dls)$task == "category") {
     stop_value("{.arg dls} has categories, not masks.", i = "Use {.fn vision_learner}.")
   }
+  kind <- list(name = "unet", decoder = decoder, negative_slope = activation_slope(act_cls))
   encoder_learner(
-    dls, arch, list(name = "unet", decoder = decoder), pretrained, n_in, n_out, device,
+    dls, arch, kind, pretrained, n_in, n_out, device,
     as_metrics(metrics, substitute(metrics)), loss_func, opt_func, lr, wd, memory, cbs
   )
 }

@@ -15,9 +15,14 @@ architectures <- function() {
   )
   list(
     unet = list(
-      fields = c(on_resnet, decoder = function(x, arg) check_choice(x, c("light", "fastai"), arg)),
-      build = function(depth, n_in, n_out, decoder, encoder = resnet(depth, FALSE, n_in)) {
-        Unet(encoder, n_out, decoder)
+      fields = c(
+        on_resnet,
+        decoder = function(x, arg) check_choice(x, c("light", "fastai"), arg),
+        negative_slope = function(x, arg) if (!is.null(x)) check_number(x, arg = arg)
+      ),
+      build = function(depth, n_in, n_out, decoder, negative_slope = NULL,
+                       encoder = resnet(depth, FALSE, n_in)) {
+        Unet(encoder, n_out, decoder, activation_layer(negative_slope))
       },
       splitter = encoder_groups
     ),
@@ -40,7 +45,7 @@ encoder_groups <- function(names) {
   1L + grepl("^encoder\\.layer[34]", names) + 2L * !startsWith(names, "encoder.")
 }
 
-# Gives the architecture with its fields in their own order and types.
+# Gives the architecture with its fields in their own order and types, less those that are NULL.
 check_architecture <- function(architecture) {
   if (!rlang::is_bare_list(architecture) || !rlang::is_dictionaryish(architecture)) {
     stop_argument(architecture, "architecture", "a list with a name for each element")
@@ -49,7 +54,8 @@ check_architecture <- function(architecture) {
   fields <- architectures()[[name]]$fields
   unknown <- setdiff(names(architecture), c("name", names(fields)))
   if (length(unknown) > 0L) stop_value("A {name} has no setting {.val {unknown[[1]]}}.")
-  c(name = name, Map(function(check, arg) check(architecture[[arg]], arg), fields, names(fields)))
+  values <- Map(function(check, arg) check(architecture[[arg]], arg), fields, names(fields))
+  c(name = name, Filter(Negate(is.null), values))
 }
 
 # A list of the `model`, with random weights, and its `splitter`. Nothing is fetched, and the

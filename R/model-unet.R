@@ -12,20 +12,36 @@
 #' @param encoder A module from [resnet34()] or its siblings. The model uses it, not a copy.
 #' @param n_out One whole number: how many classes there are.
 #' @param decoder `"light"` or `"fastai"`.
+#' @param act_cls The decoder's activation: [ReLU], [LeakyReLU], or a layer of either, such as
+#'   `LeakyReLU(0.1)`. The encoder keeps its ReLU.
 #' @return A [module][Module()] with the fields `$encoder` and `$decoder`.
 #' @examples
 #' model <- Unet(resnet18(pretrained = FALSE), n_out = 5)
 #' model(lt_randn(c(2, 3, 45, 70)))$shape
 #' @export
-Unet <- function(encoder, n_out, decoder = "light") {
+Unet <- function(encoder, n_out, decoder = "light", act_cls = ReLU) {
   check_encoder(encoder)
   n_out <- check_whole(n_out, min = 1)
+  slope <- activation_slope(act_cls)
   decoder <- switch(check_choice(decoder, c("light", "fastai")),
-    light = light_decoder(encoder$channels, n_out),
-    fastai = fastai_decoder(encoder$channels, encoder_channels(encoder), n_out)
+    light = light_decoder(encoder$channels, n_out, slope),
+    fastai = fastai_decoder(encoder$channels, encoder_channels(encoder), n_out, slope)
   )
   Module(encoder = encoder, decoder = decoder, forward = forward_unet, name = "Unet")
 }
+
+# A decoder knows its activation by its negative slope, which is NULL for ReLU.
+activation_slope <- function(act_cls) {
+  layer <- if (identical(act_cls, ReLU) || identical(act_cls, LeakyReLU)) act_cls() else act_cls
+  if (!is_module(layer) || !environment(layer)$name %in% c("ReLU", "LeakyReLU")) {
+    stop_argument(act_cls, "act_cls", "`ReLU`, `LeakyReLU` or a layer such as `LeakyReLU(0.1)`")
+  }
+  environment(layer)$fields$negative_slope
+}
+
+activation_layer <- function(slope) if (is.null(slope)) ReLU() else LeakyReLU(slope)
+
+activated <- function(x, slope) if (is.null(slope)) lt_relu(x) else lt_leaky_relu(x, slope)
 
 forward_unet <- function(self, x) {
   x <- encoder_input(self$encoder, x)
@@ -53,13 +69,13 @@ conv_norm <- function(inputs, outputs, size) {
   )
 }
 
-light_stage <- function(skip_channels, width, outputs) {
+light_stage <- function(skip_channels, width, outputs, slope) {
   Module(
     lateral = conv_norm(skip_channels, width, 1), refine = conv_norm(width, outputs, 3),
-    name = "LightStage",
+    negative_slope = slope, name = "LightStage",
     forward = function(self, x, skip) {
       merged <- self$lateral(skip) + resized_like(x, skip, "bilinear")
-      lt_relu(self$refine(lt_relu(merged)))
+      activated(self$refine(activated(merged, self$negative_slope)), self$negative_slope)
     }
   )
 }
@@ -72,11 +88,13 @@ quiet_head <- function(inputs, n_out) {
   head
 }
 
-light_decoder <- function(channels, n_out) {
+light_decoder <- function(channels, n_out, slope) {
   widths <- c(128, 128, 64, 32, 32)
   Module(
     top = conv_norm(channels[[5]], widths[[1]], 1),
-    stages = lapply(1:4, function(i) light_stage(channels[[5 - i]], widths[[i]], widths[[i + 1]])),
+    stages = lapply(1:4, function(i) {
+      light_stage(channels[[5 - i]], widths[[i]], widths[[i + 1]], slope)
+    }),
     heads = lapply(widths[-1], quiet_head, n_out),
     name = "LightDecoder",
     forward = function(self, features, images) {

@@ -18,6 +18,9 @@
 #' Methods and `lt_*` functions have PyTorch's meaning, so a `dim` counts from 0, or from the end
 #' if it is negative. `[`, [dim()] and [as.array()][tensor-values] have R's, and count from 1.
 #'
+#' Wherever the package takes one number, it also takes any tensor with one element, whatever its
+#' number of axes.
+#'
 #' @param x Any object, for `is_tensor()`; otherwise a tensor.
 #' @param dim One axis, counted from 0, or `NULL` for all.
 #' @return `is_tensor()` gives `TRUE` or `FALSE`; `lt_size()` lengths; `lt_dim()` the number of
@@ -64,6 +67,9 @@ op <- function(.name, .inputs, ...) native_apply(.name, .inputs, list(...))
 as_tensor <- function(x, arg = rlang::caller_arg(x)) {
   if (is_tensor(x)) {
     return(x)
+  }
+  if (is_quantized(x)) {
+    return(lt_dequantize(x))
   }
   if (!is.numeric(x) && !is.logical(x)) stop_argument(x, arg, "a tensor")
   loose_tensor(x)

@@ -54,8 +54,8 @@ lt_item <- function(x) {
 #' @rdname tensor-values
 #' @export
 lt_eval <- function(x) {
-  x <- as_tensor(x)
-  native_evaluate(list(x))
+  if (!is_quantized(x)) x <- as_tensor(x)
+  native_evaluate(list(if (is_quantized(x)) lt_int_repr(x) else x))
   invisible(x)
 }
 
@@ -88,6 +88,9 @@ as.matrix.lazytorch_tensor <- function(x, ...) as.matrix(as.array(x))
 #' tensor(1:4)$to("float64")
 #' @export
 lt_to <- function(x, dtype = NULL, device = NULL) {
+  if (is_quantized(x) && (is.null(dtype) || is_device_name(dtype))) {
+    return(with_integers(x, lt_to, dtype, device))
+  }
   x <- as_tensor(x)
   if (is_device_name(dtype)) {
     return(lt_to(x, device = dtype))

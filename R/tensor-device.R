@@ -30,7 +30,7 @@ default_device <- function() {
 #' @export
 to_device <- function(x, device = default_device()) {
   device <- check_device(device)
-  if (is_tensor(x)) {
+  if (is_tensor(x) || is_quantized(x)) {
     lt_to(x, device = device)
   } else if (is_module(x)) {
     convert_module(x, device = device)

@@ -1,4 +1,7 @@
 rearranged <- function(.name, x, ..., .inputs = list()) {
+  if (.name != "pad" && has_one_scale(x)) {
+    return(with_integers(x, function(q) rearranged(.name, q, ..., .inputs = .inputs)))
+  }
   x <- as_tensor(x)
   same_kind(op(.name, c(list(x), .inputs), ...), x)
 }

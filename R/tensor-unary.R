@@ -175,10 +175,13 @@ lt_round <- function(x, decimals = 0) {
 
 #' Activation functions
 #'
-#' These have PyTorch's meaning.
+#' These have PyTorch's meaning. On a [quantized tensor][lt_quantize()], `lt_leaky_relu()` gives
+#' exactly what dequantizing, applying it and quantizing again would.
 #'
 #' @param x A tensor.
 #' @param negative_slope,alpha One number.
+#' @param scale,zero_point For a quantized `x`, one number each for the result, or `NULL` for those
+#'   of `x`.
 #' @param dim One axis, counted from 0.
 #' @return A tensor of the same shape.
 #' @examples
@@ -230,8 +233,15 @@ lt_hardsigmoid <- unary("hardsigmoid")
 
 #' @rdname tensor-activations
 #' @export
-lt_leaky_relu <- function(x, negative_slope = 0.01) {
-  op("leaky_relu", list(as_tensor(x)), slope = check_number(negative_slope))
+lt_leaky_relu <- function(x, negative_slope = 0.01, scale = NULL, zero_point = NULL) {
+  slope <- check_number(negative_slope)
+  if (is_quantized(x)) {
+    return(quantized_leaky_relu(x, slope, scale, zero_point))
+  }
+  if (!is.null(scale) || !is.null(zero_point)) {
+    stop_value("{.arg scale} and {.arg zero_point} are for a tensor from {.fn lt_quantize}.")
+  }
+  op("leaky_relu", list(as_tensor(x)), slope = slope)
 }
 
 #' @rdname tensor-activations

@@ -4,7 +4,7 @@
 \alias{Unet}
 \title{A U-Net}
 \usage{
-Unet(encoder, n_out, decoder = "light")
+Unet(encoder, n_out, decoder = "light", act_cls = ReLU)
 }
 \arguments{
 \item{encoder}{A module from \code{\link[=resnet34]{resnet34()}} or its siblings. The model uses it, not a copy.}
@@ -12,6 +12,9 @@ Unet(encoder, n_out, decoder = "light")
 \item{n_out}{One whole number: how many classes there are.}
 
 \item{decoder}{\code{"light"} or \code{"fastai"}.}
+
+\item{act_cls}{The decoder's activation: \link{ReLU}, \link{LeakyReLU}, or a layer of either, such as
+\code{LeakyReLU(0.1)}. The encoder keeps its ReLU.}
 }
 \value{
 A \link[Rcpp:Module]{module} with the fields \verb{$encoder} and \verb{$decoder}.

@@ -27,7 +27,7 @@ load_learner(
 new one is whole.}
 
 \item{model}{\code{NULL}, or a module made as the exported one was. It gets the file's weights in
-place.}
+place. For a file of a \link[=quantize]{quantized} learner, give the float model, which is copied.}
 
 \item{dls}{\code{NULL}, or new data to validate on or to train with. They must have the file's codes
 and channels. They keep their own resizing and augmentation, but are normalised as in the file.}

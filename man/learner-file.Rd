@@ -32,6 +32,7 @@ for each tensor, in the byte order of the names, its name, type (such as \code{F
    \code{groups} \tab For the user's own module, each parameter's group of layers, from 1 \cr
    \code{lr}, \code{wd} \tab The defaults of a fit; a \code{\link[dplyr:slice]{slice()}} is stored as a rate for each group \cr
    \code{bf16} \tab Whether the model runs in mixed precision \cr
+   \code{quantization} \tab Only for a learner from \code{\link[=quantize]{quantize()}}, as below \cr
 }
 
 
@@ -43,6 +44,15 @@ A number with a point or an exponent is a double, written with enough digits to 
 exactly, and any other is an integer. A vector of one element is written as that element. A
 vector that is empty, has names, or holds a missing or infinite value is written as
 \verb{\{"$type": "double", "values": [1.5, null, "-Inf", "NaN"], "names": ["a", "b", "c", "d"]\}}.
+}
+
+\section{A quantized learner}{
+
+The tensors that \code{quantization$weights} names are int8. Beside each, one whose name adds \verb{_scale}
+has the step of each filter, along the first axis. Batch norm keeps its own tensors.
+\code{quantization$codings} has the \code{scale} and \code{zero_point} of the uint8 values in between. Each has a
+\code{key} of the last layer before it and its operation, such as \code{encoder.bn1/relu}.
+\code{quantization$floats} is the learner's \verb{$unquantized}.
 }
 
 \section{Versions and limits}{

@@ -38,7 +38,7 @@ lt_hardswish(x)
 
 lt_hardsigmoid(x)
 
-lt_leaky_relu(x, negative_slope = 0.01)
+lt_leaky_relu(x, negative_slope = 0.01, scale = NULL, zero_point = NULL)
 
 lt_elu(x, alpha = 1)
 
@@ -51,13 +51,17 @@ lt_log_softmax(x, dim)
 
 \item{negative_slope, alpha}{One number.}
 
+\item{scale, zero_point}{For a quantized \code{x}, one number each for the result, or \code{NULL} for those
+of \code{x}.}
+
 \item{dim}{One axis, counted from 0.}
 }
 \value{
 A tensor of the same shape.
 }
 \description{
-These have PyTorch's meaning.
+These have PyTorch's meaning. On a \link[=lt_quantize]{quantized tensor}, \code{lt_leaky_relu()} gives
+exactly what dequantizing, applying it and quantizing again would.
 }
 \examples{
 x <- tensor(c(-1, 0, 2))

@@ -48,6 +48,9 @@ change, but values built from it earlier do not.
 
 Methods and \verb{lt_*} functions have PyTorch's meaning, so a \code{dim} counts from 0, or from the end
 if it is negative. \code{[}, \code{\link[=dim]{dim()}} and \link[=tensor-values]{as.array()} have R's, and count from 1.
+
+Wherever the package takes one number, it also takes any tensor with one element, whatever its
+number of axes.
 }
 
 \examples{

@@ -21,6 +21,7 @@ unet_learner(
   device = NULL,
   n_in = NULL,
   cbs = NULL,
+  act_cls = ReLU,
   ...
 )
 
@@ -92,6 +93,9 @@ norm get no weight decay.}
 \item{n_in}{One whole number: how many channels the images have. By default, as in \code{dls}.}
 
 \item{cbs}{A \code{\link[=Callback]{Callback()}} or a list of them, for every fit.}
+
+\item{act_cls}{The decoder's activation: \link{ReLU}, \link{LeakyReLU}, or a layer of either, such as
+\code{LeakyReLU(0.1)}. The encoder keeps its ReLU.}
 
 \item{...}{Must be empty. fastai's other arguments are not supported.}
 }

@@ -581,6 +581,38 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// native_fill_slots
+double native_fill_slots(const Rcpp::List& model);
+RcppExport SEXP _lazytorch_native_fill_slots(SEXP modelSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_fill_slots(model));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_empty_slots
+void native_empty_slots(const Rcpp::List& slots);
+RcppExport SEXP _lazytorch_native_empty_slots(SEXP slotsSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type slots(slotsSEXP);
+    native_empty_slots(slots);
+    return R_NilValue;
+END_RCPP
+}
+// native_in_integers
+Rcpp::List native_in_integers(const Rcpp::List& outputs, const Rcpp::List& model, double first_serial, SEXP codings);
+RcppExport SEXP _lazytorch_native_in_integers(SEXP outputsSEXP, SEXP modelSEXP, SEXP first_serialSEXP, SEXP codingsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type outputs(outputsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< double >::type first_serial(first_serialSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type codings(codingsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_in_integers(outputs, model, first_serial, codings));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_apply
 SEXP native_apply(const std::string& name, SEXP inputs, SEXP settings);
 RcppExport SEXP _lazytorch_native_apply(SEXP nameSEXP, SEXP inputsSEXP, SEXP settingsSEXP) {
@@ -823,6 +855,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_lazytorch_native_open_map_file", (DL_FUNC) &_lazytorch_native_open_map_file, 2},
     {"_lazytorch_native_write_map_rows", (DL_FUNC) &_lazytorch_native_write_map_rows, 2},
     {"_lazytorch_native_close_map_file", (DL_FUNC) &_lazytorch_native_close_map_file, 2},
+    {"_lazytorch_native_fill_slots", (DL_FUNC) &_lazytorch_native_fill_slots, 1},
+    {"_lazytorch_native_empty_slots", (DL_FUNC) &_lazytorch_native_empty_slots, 1},
+    {"_lazytorch_native_in_integers", (DL_FUNC) &_lazytorch_native_in_integers, 4},
     {"_lazytorch_native_apply", (DL_FUNC) &_lazytorch_native_apply, 3},
     {"_lazytorch_native_arithmetic", (DL_FUNC) &_lazytorch_native_arithmetic, 3},
     {"_lazytorch_native_tensor", (DL_FUNC) &_lazytorch_native_tensor, 3},
