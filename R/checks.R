@@ -70,6 +70,12 @@ as_scalars <- function(x) {
   if (rlang::is_bare_list(x)) c(integer(), unlist(lapply(x, as_scalars))) else as_scalar(x)
 }
 
+# A scalar that stays a tensor, and so lazy, and broadcasts to any shape.
+without_axes <- function(x) {
+  is_one <- is_tensor(x) && x$ndim > 0L && identical(unique(native_shape(x, FALSE)), 1L)
+  if (is_one) lt_reshape(x, integer()) else x
+}
+
 check_number <- function(x, min = -Inf, max = Inf, finite = TRUE, arg = rlang::caller_arg(x)) {
   value <- as_scalar(x)
   ok <- is.numeric(value) && length(value) == 1L && !is.na(value)

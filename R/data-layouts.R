@@ -210,6 +210,7 @@ ImageDataLoaders_from_csv <- function(path, csv_fname = "labels.csv", folder = N
   files <- get_image_files(path, folders = folder)
   is_default <- missing(fn_col) && missing(label_col)
   fn_col <- check_column(fn_col)
+  label_col <- check_column(label_col)
   names_image <- function(names) lengths(match_names(names, files)) > 0L
   # A table that begins with an image has no header.
   if (!any(names_image(unlist(table[1, ])))) table <- with_header(table)

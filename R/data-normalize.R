@@ -67,7 +67,7 @@ image_stats <- function(dls, max_n = 200) {
 }
 
 check_per_channel <- function(x, arg) {
-  value <- if (is_tensor(x)) as.double(x) else unlist(x)
+  value <- if (is_tensor(x)) as.double(x) else as_scalars(x)
   if (!is.numeric(value) || length(value) == 0L || !all(is.finite(value))) {
     stop_argument(x, arg, "finite numbers, one for each channel")
   }

@@ -117,7 +117,7 @@ item_sources <- function(items, getter, arg, role, channels = NULL) {
 #' @export
 ColReader <- function(cols, pref = "", suff = "", ...) {
   check_no_dots(...)
-  check_column(cols)
+  cols <- check_column(cols)
   check_string(pref)
   check_string(suff)
   function(row) {

@@ -152,7 +152,7 @@ FuncSplitter <- function(func) {
 #' @rdname RandomSplitter
 #' @export
 ColSplitter <- function(col = "is_valid") {
-  check_column(col)
+  col <- check_column(col)
   function(items) {
     column <- column_of(items, col)
     flags <- as.logical(if (is.numeric(column)) match(column, 0:1) - 1L else column)

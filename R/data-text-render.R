@@ -18,6 +18,7 @@ render_text_lines <- function(text, dir = tempfile("text_lines"), family = "sans
   text <- as_sentences(text, "text")
   root <- path.expand(check_string(dir))
   if (length(as_sentences(family, "family")) == 0L) stop_argument(family, "family", "strings")
+  font <- as_scalars(font)
   if (!is.numeric(font) || length(font) == 0L || !all(font %in% 1:4)) {
     stop_argument(font, "font", "whole numbers from 1 to 4")
   }

@@ -37,7 +37,7 @@ CrossEntropyLossFlat <- function(weight = NULL, axis = 1, ignore_index = NULL, r
   loss_module(
     "CrossEntropyLossFlat", flat_cross_entropy, reduction,
     weight = check_class_weight(weight), axis = check_class_axis(axis),
-    ignore_index = ignore_index, void = void,
+    ignore_index = ignore_index, void = plain_void(void),
     .share = function(input, target, ignore_index, void, weight, ...) {
       pixel_total(input, ignoring(target, ignore_index), void, weight)
     }
@@ -51,7 +51,7 @@ FocalLossFlat <- function(gamma = 2, weight = NULL, axis = 1, reduction = "mean"
   loss_module(
     "FocalLossFlat", focal_loss, reduction,
     gamma = check_number(gamma, min = 0), weight = check_class_weight(weight),
-    axis = check_class_axis(axis), void = void,
+    axis = check_class_axis(axis), void = plain_void(void),
     .share = function(input, target, void, ...) pixel_total(input, target, void)
   )
 }
@@ -64,7 +64,7 @@ DiceLoss <- function(axis = 1, smooth = 1e-6, reduction = "sum", square_in_union
   loss_module(
     "DiceLoss", dice_loss, reduction,
     axis = check_class_axis(axis), smooth = check_positive(smooth),
-    square_in_union = check_flag(square_in_union), void = void
+    square_in_union = check_flag(square_in_union), void = plain_void(void)
   )
 }
 
@@ -77,8 +77,9 @@ check_class_weight <- function(weight) {
 }
 
 check_class_axis <- function(axis) {
-  if (abs(check_whole(axis)) != 1L) stop_argument(axis, "axis", "1, the axis after the batch")
-  as.integer(axis)
+  axis <- check_whole(axis)
+  if (abs(axis) != 1L) stop_argument(axis, "axis", "1, the axis after the batch")
+  axis
 }
 
 class_scores <- function(input, axis) {

@@ -31,14 +31,17 @@ NULL
 CrossEntropyLoss <- function(weight = NULL, void = NA, reduction = "mean") {
   loss_module(
     "CrossEntropyLoss", lt_cross_entropy, reduction,
-    weight = weight, void = void, .share = pixel_total
+    weight = weight, void = plain_void(void), .share = pixel_total
   )
 }
 
 #' @rdname loss-layers
 #' @export
 NLLLoss <- function(weight = NULL, void = NA, reduction = "mean") {
-  loss_module("NLLLoss", lt_nll_loss, reduction, weight = weight, void = void, .share = pixel_total)
+  loss_module(
+    "NLLLoss", lt_nll_loss, reduction,
+    weight = weight, void = plain_void(void), .share = pixel_total
+  )
 }
 
 #' @rdname loss-layers

@@ -187,8 +187,9 @@ Flatten <- function(start_dim = 1, end_dim = -1) {
 Upsample <- function(size = NULL, scale_factor = NULL, mode = "nearest", align_corners = FALSE) {
   plain_module(
     "Upsample", lt_interpolate,
-    size = size, scale_factor = scale_factor, mode = check_string(mode),
-    align_corners = check_flag(align_corners)
+    size = if (!is.null(size)) check_wholes(size, min = 1),
+    scale_factor = if (!is.null(scale_factor)) check_factors(scale_factor),
+    mode = check_string(mode), align_corners = check_flag(align_corners)
   )
 }
 

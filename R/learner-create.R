@@ -97,7 +97,7 @@ new_learner <- function(dls, model, splitter, metrics, loss_func, opt_func, lr, 
     dls = dls, model = model, splitter = splitter, architecture = architecture, metrics = metrics,
     loss_func = check_function(loss_func),
     opt_func = check_function(opt_func %||% fastai_adam, "opt_func"),
-    opt = NULL, lr = lr, wd = check_number(wd, min = 0), history = NULL, bf16 = FALSE,
+    opt = NULL, lr = as_scalars(lr), wd = check_number(wd, min = 0), history = NULL, bf16 = FALSE,
     memory = if (!is.null(memory)) as_bytes(memory), cbs = as_callbacks(cbs), recorder = NULL
   )
   learn$unquantized <- int8_parts(model)$floats

@@ -59,7 +59,8 @@ check_parameters <- function(params) {
 
 # `read` checks the settings and gives them as a matrix with a row for each parameter.
 new_optimizer <- function(.name, .params, .read, .update, ...) {
-  opt <- rlang::env(emptyenv(), name = .name, params = check_parameters(.params), ...)
+  opt <- rlang::env(emptyenv(), name = .name, params = check_parameters(.params))
+  list2env(lapply(list(...), as_scalars), opt)
   opt$steps <- numeric(length(opt$params))
   .read(opt)
   force(.update)
@@ -87,7 +88,7 @@ for_each_parameter <- function(opt, name) {
 }
 
 adamw_settings <- function(opt) {
-  betas <- unlist(opt$betas)
+  betas <- as_scalars(opt$betas)
   if (!is.numeric(betas) || length(betas) != 2L || !isTRUE(all(betas >= 0 & betas < 1))) {
     stop_argument(opt$betas, "betas", "two numbers of at least 0 and below 1")
   }

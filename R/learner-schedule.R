@@ -15,7 +15,7 @@
 #' slice(1e-5, 1e-3)
 #' @export
 slice <- function(.data, ...) {
-  if (is.numeric(.data) || !isNamespaceLoaded("dplyr")) {
+  if (is.numeric(.data) || is_tensor(.data) || !isNamespaceLoaded("dplyr")) {
     return(slice_rates(.data, ...))
   }
   dplyr::slice(.data, ...)
@@ -38,6 +38,8 @@ print.lazytorch_slice <- function(x, ...) {
 }
 
 group_rates <- function(lr, groups, arg = rlang::caller_arg(lr)) {
+  force(arg)
+  lr <- as_scalars(lr)
   if (!inherits(lr, "lazytorch_slice")) {
     if (!length(lr) %in% c(1L, groups) || !(is.numeric(lr) || is_tensor(lr))) {
       stop_argument(lr, arg, "one number, a `slice()`, or a number for each group of layers")
@@ -66,7 +68,7 @@ one_cycle_schedule <- function(rates, div, div_final, pct_start, moms) {
   div <- check_number(div, min = 1)
   div_final <- check_number(div_final, min = 1)
   pct_start <- check_number(pct_start, 0, 1)
-  moms <- unlist(moms)
+  moms <- as_scalars(moms)
   if (!is.numeric(moms) || length(moms) != 3L || !isTRUE(all(moms >= 0 & moms < 1))) {
     stop_argument(moms, "moms", "three numbers of at least 0 and below 1")
   }

@@ -27,7 +27,7 @@ lazy <- function(..., batch = 0) {
 }
 
 as_bytes <- function(size, arg = rlang::caller_arg(size)) {
-  bytes <- size
+  bytes <- as_scalar(size)
   if (rlang::is_string(size)) {
     pattern <- "^\\s*([0-9]*[.]?[0-9]+)\\s*(?:([KMGT])(I?))?B\\s*$"
     parts <- regmatches(toupper(size), regexec(pattern, toupper(size), perl = TRUE))[[1]][2:4]

@@ -69,7 +69,7 @@ over_classes <- function(scores, totals, per_class) {
 
 # The metric's value, or with no data the metric itself, for a learner to accumulate.
 counted_metric <- function(name, input, target, void, score) {
-  force(void)
+  void <- plain_void(void)
   metric <- new_metric(
     name,
     count = function(input, target) confusion_counts(input, target, void),

@@ -123,7 +123,7 @@ category_captions <- function(ids, codes) {
 }
 
 check_figsize <- function(figsize) {
-  inches <- if (is.list(figsize)) unlist(figsize) else figsize
+  inches <- as_scalars(figsize)
   valid <- is.numeric(inches) && length(inches) == 2L && isTRUE(all(inches >= 0.5 & inches <= 100))
   if (!is.null(figsize) && !valid) {
     stop_argument(figsize, "figsize", "a width and a height from 0.5 to 100 inches")

@@ -65,7 +65,7 @@ quantize <- function(learn, dls = learn$dls, n_batches = 4) {
 calibrated <- function(float, loader, batches, budget) {
   images <- loader[[1]][[1]]
   # Nothing is computed here: a pass with float weights only shows which of them could be int8.
-  trial <- quantized_model(float, character(), NULL)
+  trial <- quantized_model(float, character(), quantize_filters)
   weights <- names(int8_parts(trial)$slots)[sort(unique(integer_pass(trial, images)$weights)) + 1L]
   if (length(weights) == 0L) {
     stop_value("The model has no convolution or linear layer that can be quantized.")

@@ -73,7 +73,7 @@ lt_register_hook <- function(x, hook) {
 }
 
 filled_with <- function(x, value) {
-  value <- as_operand(value, x)
+  value <- as_operand(without_axes(value), x)
   if (!is_tensor(value)) value <- tensor(value, x$dtype)
   lt_expand(lt_to(value, x$dtype), x$shape)
 }

@@ -125,7 +125,7 @@ lt_where <- function(condition, x, y) {
 #' @export
 lt_masked_fill <- function(x, mask, value) {
   x <- as_tensor(x)
-  same_kind(lt_to(lt_where(mask, value, x), x$dtype), x)
+  same_kind(lt_to(lt_where(mask, without_axes(value), x), x$dtype), x)
 }
 
 #' @rdname tensor-binary

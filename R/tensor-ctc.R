@@ -9,7 +9,7 @@ ctc_integers <- function(x, arg, missing_ok = FALSE) {
 
 ctc_lengths <- function(x, arg = rlang::caller_arg(x)) {
   force(arg)
-  lengths <- as.vector(ctc_integers(if (is.list(x)) unlist(x) else x, arg))
+  lengths <- as.vector(ctc_integers(if (is.list(x)) as_scalars(x) else x, arg))
   if (any(lengths < 0)) stop_value("{.arg {arg}} cannot be negative, but holds {min(lengths)}.")
   lengths
 }

@@ -104,8 +104,12 @@ check_compared_id <- function(mask, id) {
   }
 }
 
+# `void` with R numbers in the place of tensors.
+plain_void <- function(void) if (is_tensor(void)) as.double(check_wholes(void)) else as_scalars(void)
+
 # The ids to leave out of a loss or a metric: those asked for, and those that the mask declares.
 void_ids <- function(void, target) {
+  void <- plain_void(void)
   codes <- attr(target, "codes")
   ids <- if (identical(void, NA)) {
     void_code_id(codes)

@@ -19,6 +19,9 @@
 #' @export
 `[<-.lazytorch_quantized` <- function(x, ..., value) refuse_edit()
 
+#' @export
+`[[<-.lazytorch_quantized` <- function(x, ..., value) refuse_edit()
+
 refuse_edit <- function() {
   stop_value("A quantized tensor can't be changed.", i = "Change its {.code $dequantize()}.")
 }
@@ -27,6 +30,9 @@ refuse_edit <- function() {
 `[.lazytorch_quantized` <- function(x, ...) {
   if (has_one_scale(x)) with_integers(x, `[`, ...) else lt_dequantize(x)[...]
 }
+
+#' @export
+`[[.lazytorch_quantized` <- `[[.lazytorch_tensor`
 
 #' @export
 dim.lazytorch_quantized <- function(x) x$shape

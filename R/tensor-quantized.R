@@ -43,8 +43,9 @@ lt_quantize <- function(x, scale, zero_point = 0, dtype = "uint8", axis = NULL) 
   new_quantized(coded_op("quantize", x, coding, dtype = dtype), coding)
 }
 
+# Not a list, which c() and unlist() would take apart.
 new_quantized <- function(integers, coding) {
-  structure(list(integers = integers, coding = coding), class = "lazytorch_quantized")
+  structure(rlang::new_environment(list(integers = integers, coding = coding)), class = "lazytorch_quantized")
 }
 
 is_quantized <- function(x) inherits(x, "lazytorch_quantized")

@@ -132,7 +132,7 @@ lt_interpolate <- function(x, size = NULL, scale_factor = NULL, mode = "nearest"
     if (!length(scale_factor) %in% c(1L, axes)) {
       stop_argument(scale_factor, "scale_factor", "one number, or one for each axis of space")
     }
-    scales <- rep_len(vapply(scale_factor, check_number, 0, min = 0, arg = "scale_factor"), axes)
+    scales <- rep_len(check_factors(scale_factor), axes)
     size <- floor(x$shape[-(1:2)] * scales)
   }
   op(
@@ -140,6 +140,10 @@ lt_interpolate <- function(x, size = NULL, scale_factor = NULL, mode = "nearest"
     size = check_wholes(size, axes, min = 1), scales = scales, mode = mode,
     align_corners = check_flag(align_corners)
   )
+}
+
+check_factors <- function(x) {
+  vapply(if (is_tensor(x)) list(x) else x, check_number, 0, min = 0, arg = "scale_factor")
 }
 
 #' @rdname lt_interpolate

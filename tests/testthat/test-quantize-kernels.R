@@ -1,0 +1,117 @@
+# The integer kernels, against LibTorch's float64 on the same integers.
+
+# Gives TRUE, or what failed. It stands alone, so that another process can run it.
+check_integer_kernels <- function(cases = 40) {
+  op <- asNamespace("lazytorch")$op
+  pick <- function(x, n = 1) x[sample.int(length(x), n, TRUE)]
+  set.seed(1)
+  for (i in seq_len(cases)) {
+    axes <- pick(c(1, 2, 2, 2, 3))
+    kernel <- pick(1:3, axes)
+    geometry <- list(stride = pick(1:2, axes), padding = pick(0:2, axes), dilation = pick(c(1, 1, 2), axes))
+    channels <- c(pick(c(1:5, 16, 37, if (axes < 3) 210)), pick(c(1, 7, 16, 33, 64, 99)))
+    # The first cases have every product as large as can be, where a sum of two overflows 16 bits.
+    x <- lt_randint(if (i <= 4) 255 else 0, 256, c(pick(1:3), channels[[1]], pick(5:11, axes)))
+    weight <- lt_randint(-128, if (i <= 4) -127 else 128, c(rev(channels), kernel))
+    zero_point <- pick(c(0, 255, 77))
+    convolution <- list(lazytorch::lt_conv1d, lazytorch::lt_conv2d, lazytorch::lt_conv3d)[[axes]]
+    sums <- do.call(convolution, c(list(x$double() - zero_point, weight$double()), geometry))
+    settings <- c(geometry, list(shape = sums$shape, scale = 1, zero_point = zero_point))
+    inputs <- list(x$to("uint8"), weight$to("int8"), lt_ones(channels[[2]]))
+    if (!as.logical(all(do.call(op, c("int8_conv", list(inputs), settings)) == sums$float()))) {
+      return(paste("the sums of case", i))
+    }
+    # Powers of 2 keep the tail exact too, but for a float32's last place.
+    other <- lt_randint(0, 256, sums$shape)
+    bias <- lt_randint(-99, 99, channels[[2]])$float() * 1024
+    tail <- list(
+      bias_at = 3, other_at = 4, other_scale = 256, other_zero_point = 9, slope = 0.25,
+      out_scale = 1024, out_zero_point = 31
+    )
+    found <- do.call(op, c("int8_conv", list(c(inputs, bias, other$to("uint8"))), settings, tail))
+    wanted <- (sums + bias$reshape(-1, rep(1, axes)) + (other - 9) * 256)$leaky_relu(0.25)
+    if (max(abs(found - (wanted / 1024 + 31)$clamp(0, 255)))$item() > 0.5001) {
+      return(paste("the tail of case", i))
+    }
+  }
+
+  x <- lt_randint(0, 256, c(2, 76, 9, 13))
+  real <- x$double() - 40
+  near <- function(name, wanted, most, ...) {
+    found <- op(name, list(x$to("uint8")), shape = wanted$shape, scale = 1, zero_point = 40, ...)
+    max(abs(found - wanted))$item() <= most
+  }
+  q <- lazytorch::lt_quantize(real, 1, 40)
+  checks <- c(
+    rescale = near("int8_rescale", real$leaky_relu(0.5), 0, slope = 0.5),
+    blend = near("int8_interpolate", real$interpolate(c(20, 31), mode = "bilinear"), 255 / 2048),
+    mean = near("int8_mean_pool", real$adaptive_avg_pool2d(c(2, 5)), 1e-4),
+    most = near("int8_max_pool", x$double()$adaptive_max_pool2d(c(2, 5)), 0),
+    shuffle = near("int8_pixel_shuffle", x$pixel_shuffle(2), 0, factor = 2),
+    table = as.logical(all(q$leaky_relu(0.5, 2) == (real$leaky_relu(0.5) / 2)$round() * 2))
+  )
+  if (all(checks)) TRUE else names(which(!checks))
+}
+
+test_that("integer sums are exact", {
+  expect_identical(check_integer_kernels(100), TRUE)
+})
+
+test_that("they are exact on processors without VNNI", {
+  skip_if_not_installed("callr")
+  for (isa in c("avx512", "avx2", "baseline")) {
+    env <- c(callr::rcmd_safe_env(), LAZYTORCH_ISA = isa, OMP_NUM_THREADS = "3")
+    found <- callr::r(env = env, args = list(rlang::set_env(check_integer_kernels, globalenv())), function(check) {
+      library(lazytorch)
+      check(30)
+    })
+    expect_identical(found, TRUE, label = isa)
+  }
+})
+
+test_that("pooling and upsampling place their samples as the float operations do", {
+  set.seed(1)
+  # The integers of its one convolution's result are its input's, so only the layer can differ.
+  expect_as_float <- function(layer, axes, most) {
+    conv <- list(Conv1d, Conv2d)[[axes]](4, 4, 1, bias = FALSE)
+    conv$weight <- tensor(diag(4))$reshape(conv$weight$shape)
+    x <- lt_randint(-100, 156, c(2, 4, sample(7:12, axes)))$float()
+    model <- quantized_on(Sequential(conv, layer), x)
+    parts <- int8_parts(model)
+    parts$codings$scale[] <- 1
+    parts$codings$zero_point[] <- 100L
+    model$.int8 <- parts
+    expect_identical(nrow(parts$floats), 0L)
+    expect_lte(max(abs(model(x) - layer(x)))$item(), most)
+  }
+  for (i in 1:12) {
+    axes <- 1 + (i %% 3 > 0)
+    size <- sample(2:4, axes, TRUE)
+    window <- list(size, sample(3, axes, TRUE), size %/% 2 * coin(), ceil_mode = coin())
+    some <- function(...) list(...)[[axes]]
+    expect_as_float(do.call(some(MaxPool1d, MaxPool2d), c(window, dilation = 1 + coin())), axes, 0)
+    mean <- do.call(some(AvgPool1d, AvgPool2d), c(window, count_include_pad = coin()))
+    expect_as_float(mean, axes, 1e-3)
+    expect_as_float(some(AdaptiveAvgPool1d, AdaptiveAvgPool2d)(size), axes, 1e-3)
+    expect_as_float(some(AdaptiveMaxPool1d, AdaptiveMaxPool2d)(size), axes, 0)
+    to <- if (coin()) list(size = sample(25, axes)) else list(scale_factor = sample(c(0.7, 1.05, 2.3), axes))
+    blend <- do.call(Upsample, c(to, mode = some("linear", "bilinear"), align_corners = coin()))
+    expect_as_float(blend, axes, 255 / 2048)
+    expect_as_float(do.call(Upsample, to), axes, 0)
+  }
+  for (layer in list(PixelShuffle(2), PixelShuffle(1), ZeroPad2d(1:4), ReflectionPad2d(2), Flatten())) {
+    expect_as_float(layer, 2, 0)
+  }
+})
+
+test_that("calibration clips a rare outlier, but not a common one", {
+  set.seed(1)
+  coding <- function(x) choose_coding(as.double(op("histogram", list(tensor(x)))), "key")
+  bulk <- stats::runif(2e6, -1, 3)
+  expect_equal(coding(bulk), list(scale = 4 / 255, zero_point = 64L))
+  expect_lt(coding(c(bulk, 40))$scale * 255, 35)
+  expect_gt(coding(c(bulk, rep(40, 1e4)))$scale * 255, 40)
+  expect_identical(coding(abs(bulk))$zero_point, 0L)
+  expect_gt(coding(c(0, 0))$scale, 0)
+  expect_error(coding(c(1, NaN)), "key", class = "lazytorch_error_value")
+})
