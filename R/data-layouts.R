@@ -57,6 +57,8 @@ SegmentationDataLoaders_from_df <- function(df, path = ".", fn_col = NULL, label
                                             splitter = NULL, item_tfms = NULL, batch_tfms = NULL,
                                             bs = 64, ...) {
   check_class(df, "data.frame", "a data frame")
+  if (!is.null(fn_col)) fn_col <- check_column(fn_col)
+  if (!is.null(label_col)) label_col <- check_column(label_col)
   getter <- function(column, arg) {
     read <- if (is.null(column)) default_getter(df, arg) else ColReader(column)
     function(row) within_folder(path, read(row))

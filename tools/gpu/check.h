@@ -37,8 +37,14 @@ void adamw(Values& weights, Values& state, int step);
 // The L2 norm of the difference over that of the reference, across all the values.
 double relative_error(const Values& actual, const Values& expected);
 
+// quantize.cpp. These have fixed scales and zero points.
+Value quantized(const Value& x);
+Value dequantized(const Value& q);
+Value quantized_leaky_relu(const Value& q);
+
 void check_kernels(bool few);
 void check_ctc(bool few);
+void check_quantization(bool few);
 void check_step();
 void write_timings(const std::string& path);
 

@@ -34,6 +34,7 @@ void run(const std::vector<std::string>& arguments) {
   if (what == "kernels" || what == "few_kernels") {
     check_kernels(what == "few_kernels");
     check_ctc(what == "few_kernels");
+    check_quantization(what == "few_kernels");
   } else if (what == "step") {
     check_step();
   } else if (what == "timings") {

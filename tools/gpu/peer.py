@@ -44,6 +44,15 @@ def cases(scores: torch.Tensor, target: torch.Tensor) -> dict[str, Work]:
     weight.grad = scores
     copy = torch.empty_like(scores)
 
+    integers = torch.randint_like(scores, 256, dtype=torch.uint8)
+
+    # On plain tensors, since PyTorch's quantized types are deprecated.
+    def quantize(x: torch.Tensor, scale: float, zero_point: int) -> torch.Tensor:
+        return (x / scale).round_().add_(zero_point).clamp_(0, 255).byte()
+
+    def dequantize() -> torch.Tensor:
+        return integers.float().sub_(119).mul_(0.01)
+
     def accuracy() -> torch.Tensor:
         mask = target != void
         return (scores.argmax(dim=1)[mask] == target[mask]).float().mean()
@@ -62,6 +71,9 @@ def cases(scores: torch.Tensor, target: torch.Tensor) -> dict[str, Work]:
         "confusion_of_ids": confusion,
         "one_hot": lambda: functional.one_hot(target, classes),
         "dropout": lambda: functional.dropout(scores),
+        "quantize": lambda: quantize(scores, 0.01, 119),
+        "dequantize": dequantize,
+        "int8_leaky_relu": lambda: quantize(functional.leaky_relu_(dequantize(), 0.1), 0.006, 23),
         "batch_norm": lambda: torch.autograd.grad(norm(leaf), [leaf, *norm.parameters()], scores),
         "adamw": torch.optim.AdamW([weight], fused=True).step,
     }

@@ -62,6 +62,10 @@ void time_shape(std::ostream& out, const Shape& shape, bool channels_last) {
   });
   time("one_hot", [&] { evaluated(call("one_hot", {target}, {{"classes", shape[1]}})); });
   time("dropout", [&] { evaluated(dropout(scores, 4)); });
+  const Value bytes = evaluated(quantized(scores));
+  time("quantize", [&] { evaluated(quantized(scores)); });
+  time("dequantize", [&] { evaluated(dequantized(bytes)); });
+  time("int8_leaky_relu", [&] { evaluated(quantized_leaky_relu(bytes)); });
   const Value weight = evaluated(variable(normal({shape[1]}, DType::float32, kGpu, 5), true));
   const Value bias = evaluated(variable(normal({shape[1]}, DType::float32, kGpu, 6), true));
   time("batch_norm", [&] {

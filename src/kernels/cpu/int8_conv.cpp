@@ -262,7 +262,8 @@ class Convolver {
         each_sum([&](int i, std::int64_t j) {
           std::int32_t word = 0;
           std::memcpy(&word, windows[i] + at, sizeof word);
-          const Ints left = Ints{} + word;
+          Ints left;
+          spread(left, word);
           if constexpr (kVnni) {
             add_quads(sums[i][j].v, left, right[j].v);
           } else {

@@ -21,11 +21,14 @@ struct Lanes {
   // NOLINTEND(modernize-use-using)
 };
 
+// spread(to, word)       puts one word in every lane
 // widen(to, bytes)       puts a byte in each lane
 // narrow(bytes, from)    stores lanes that are from 0 to 255
 // clamp(x, low, high)    in place
 // add_pairs(sum, a, w)   adds the two products of the 16-bit halves of each lane
 // add_quads(sum, a, w)   adds the four products of a's unsigned and w's signed bytes, with VNNI
+
+inline void spread(Lanes<4>::Ints& to, std::int32_t word) { to = Lanes<4>::Ints{} + word; }
 
 inline void widen(Lanes<4>::Ints& to, const std::uint8_t* bytes) {
   to = Lanes<4>::Ints{bytes[0], bytes[1], bytes[2], bytes[3]};
@@ -49,6 +52,10 @@ inline void add_pairs(Lanes<4>::Ints& sum, const Lanes<4>::Ints& a, const Lanes<
 }
 
 #ifdef __x86_64__
+[[gnu::target("avx2")]] inline void spread(Lanes<8>::Ints& to, std::int32_t word) {
+  to = Lanes<8>::Ints(_mm256_set1_epi32(word));
+}
+
 [[gnu::target("avx2")]] inline void widen(Lanes<8>::Ints& to, const std::uint8_t* bytes) {
   to = Lanes<8>::Ints(_mm256_cvtepu8_epi32(_mm_loadu_si64(bytes)));
 }
@@ -78,6 +85,10 @@ inline void add_pairs(Lanes<4>::Ints& sum, const Lanes<4>::Ints& a, const Lanes<
 
 // The forms with a full mask are the same instructions. GCC warns of the plain ones' source.
 inline constexpr __mmask16 kAllLanes = 0xffff;
+
+[[gnu::target("avx512f")]] inline void spread(Lanes<16>::Ints& to, std::int32_t word) {
+  to = Lanes<16>::Ints(_mm512_set1_epi32(word));
+}
 
 [[gnu::target("avx512f")]] inline void widen(Lanes<16>::Ints& to, const std::uint8_t* bytes) {
   const __m128i loaded = _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes));
