@@ -39,8 +39,8 @@
 #' @section A quantized learner:
 #' The tensors that `quantization$weights` names are int8. Beside each, one whose name adds `_scale`
 #' has the step of each filter, along the first axis. Batch norm keeps its own tensors.
-#' `quantization$codings` has the `scale` and `zero_point` of the uint8 values in between. Each has a
-#' `key` of the last layer before it and its operation, such as `encoder.bn1/relu`.
+#' `quantization$codings` has the `scale` and `zero_point` of the uint8 values in between. Each has
+#' a `key` of the last layer before it and its operation, such as `encoder.bn1/relu`.
 #' `quantization$floats` is the learner's `$unquantized`.
 #'
 #' @section Versions and limits:

@@ -60,7 +60,9 @@ fastai_decoder <- function(channels, n_in, n_out, slope) {
       fastai_block(widths[[i]], channels[[5 - i]], widths[[i + 1]], slope)
     }),
     upsample = fastai_upsample(widths[[5]], widths[[5]], slope),
-    residual = Sequential(fastai_conv(last, last), activation_layer(slope), fastai_conv(last, last)),
+    residual = Sequential(
+      fastai_conv(last, last), activation_layer(slope), fastai_conv(last, last)
+    ),
     head = head,
     negative_slope = slope, name = "FastaiDecoder",
     forward = function(self, features, images) {

@@ -1,5 +1,5 @@
 # A quantized model's fields are the float model's tensors under their own names, with int8 in the
-# place of the weights of integer kernels, and those weights' scales. Its field `.int8` has the rest:
+# place of the weights of integer kernels, and then their scales. The field `.int8` has the rest:
 #
 # * `code`: a copy of the float model. Its tensors, the `slots`, are empty between calls.
 # * `outline`: that of the float model.

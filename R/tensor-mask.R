@@ -105,7 +105,9 @@ check_compared_id <- function(mask, id) {
 }
 
 # `void` with R numbers in the place of tensors.
-plain_void <- function(void) if (is_tensor(void)) as.double(check_wholes(void)) else as_scalars(void)
+plain_void <- function(void) {
+  if (is_tensor(void)) as.double(check_wholes(void)) else as_scalars(void)
+}
 
 # The ids to leave out of a loss or a metric: those asked for, and those that the mask declares.
 void_ids <- function(void, target) {

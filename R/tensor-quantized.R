@@ -17,7 +17,8 @@
 #' @param dtype `"uint8"` or `"int8"`.
 #' @param axis `NULL` for one scale, or the axis of the channels, counted from 0.
 #' @return `lt_quantize()` gives a quantized tensor, `lt_dequantize()` a float32 tensor, and
-#'   `lt_int_repr()` a tensor of the integers. `lt_q_scale()` and `lt_q_zero_point()` give R numbers.
+#'   `lt_int_repr()` a tensor of the integers. `lt_q_scale()` and `lt_q_zero_point()` give R
+#'   numbers.
 #' @seealso [quantize()] for a whole learner.
 #' @examples
 #' q <- lt_quantize(c(-1, 0.25, 0.75, 100), scale = 0.5, zero_point = 10)
@@ -45,7 +46,8 @@ lt_quantize <- function(x, scale, zero_point = 0, dtype = "uint8", axis = NULL) 
 
 # Not a list, which c() and unlist() would take apart.
 new_quantized <- function(integers, coding) {
-  structure(rlang::new_environment(list(integers = integers, coding = coding)), class = "lazytorch_quantized")
+  parts <- rlang::new_environment(list(integers = integers, coding = coding))
+  structure(parts, class = "lazytorch_quantized")
 }
 
 is_quantized <- function(x) inherits(x, "lazytorch_quantized")
@@ -72,7 +74,7 @@ check_zero_point <- function(x, dtype, arg = rlang::caller_arg(x)) {
 for_channels <- function(x, lengths, check, ..., arg = rlang::caller_arg(x)) {
   values <- if (is_tensor(x)) as.double(x) else x
   if (!length(values) %in% lengths || !is.vector(c(values))) {
-    stop_argument(x, arg, sprintf("one number for each of the %d channels", lengths[length(lengths)]))
+    stop_argument(x, arg, paste("one number for each of the", utils::tail(lengths, 1), "channels"))
   }
   unlist(lapply(unname(values), check, ..., arg = arg))
 }

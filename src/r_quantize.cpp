@@ -3,6 +3,7 @@
 #include "graph/broadcast.h"
 #include "r_errors.h"
 #include "r_handle.h"
+#include "runtime/host.h"
 #include "runtime/int8_graph.h"
 
 using lt::glue::guarded;
@@ -48,6 +49,11 @@ double native_fill_slots(const Rcpp::List& model) {
           lt::fail(lt::ErrorKind::value, "A quantized model's weights must be int8, not {}.",
                    lt::name_of(node->spec.dtype));
         }
+        // readRDS() gives row-major tensors, which the kernels would rearrange at every call.
+        if (node->value && node->spec.rank() == 4 && !lt::has_channels_last(*node)) {
+          node = unwrap(values.at(i)).node = lt::call("contiguous", {node});
+          node->keep = true;
+        }
         node = lt::call("dequantize", {node, steps}, {{"axis", 0}});
       } else if (lt::is_floating(node->spec.dtype)) {
         node = lt::cast(node, lt::DType::float32);
@@ -66,8 +72,8 @@ void native_empty_slots(const Rcpp::List& slots) {
   });
 }
 
-// `codings` has the `key`, `scale` and `zero_point` of each site. With NULL, the float values that would
-// need one are returned as `sites`, with their `keys`.
+// `codings` has the `key`, `scale` and `zero_point` of each site. With NULL, the float values that
+// would need one are returned as `sites`, with their `keys`.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List native_in_integers(const Rcpp::List& outputs, const Rcpp::List& model,
                               double first_serial, SEXP codings) {

@@ -27,4 +27,4 @@ scores <- t(vapply(files, function(file) {
   c(validate(learn), MB = file.size(file) / 1e6)
 }, numeric(4)))
 print(round(rbind(scores, change = scores["int8", ] - scores["float", ]), 4))
-cat("The file's size is", round(scores["int8", "MB"] / scores["float", "MB"], 3), "of the float one.\n")
+cat("Ratio of the sizes:", round(scores["int8", "MB"] / scores["float", "MB"], 3), "\n")

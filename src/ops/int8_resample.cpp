@@ -44,7 +44,8 @@ std::vector<cpu::Window> windows(const Run& r, std::int64_t axis) {
     const std::int64_t stop = std::min(start + reach, length + padding);
     const std::int64_t begin = start < 0 ? start + (step - 1 - start) / step * step : start;
     const std::int64_t end = std::min(stop, length);
-    found.push_back({begin, end, step, r.attrs.flag("count_include_pad") ? stop - start : end - begin});
+    found.push_back(
+        {begin, end, step, r.attrs.flag("count_include_pad") ? stop - start : end - begin});
   }
   return found;
 }
@@ -110,7 +111,7 @@ Tensor pixel_shuffle(const Run& r) {
 std::int64_t rows_scratch(const Chunk& chunk) {
   const auto row = [](const Shape& shape) { return shape[1] * shape.back(); };
   return chunk.layout_bytes() + thread_count() * cpu::row_scratch_bytes(row(chunk.input_shape(0)),
-                                                                       row(chunk.node.spec.shape));
+                                                                        row(chunk.node.spec.shape));
 }
 
 Op by_rows(std::string_view name, Tensor (*run)(const Run&), Spec (*shape)(Call&) = int8_shape) {

@@ -96,7 +96,8 @@ Tensor dequantize(const Run& r) {
 ByteTable leaky_table(const Run& r) {
   const auto coding = [&](std::size_t i) {
     return Coding{static_cast<float>(r.attrs.reals("scale").at(i)),
-                  static_cast<int>(r.attrs.reals("zero_point").at(i)), lowest_of(r.node.spec.dtype)};
+                  static_cast<int>(r.attrs.reals("zero_point").at(i)),
+                  lowest_of(r.node.spec.dtype)};
   };
   const Coding from = coding(0);
   const Coding to = coding(1);

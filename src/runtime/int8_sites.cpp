@@ -9,7 +9,7 @@ namespace lt {
 
 bool only_moves(const Node& node) {
   static constexpr std::array<std::string_view, 11> kMoves = {
-      "clone",  "contiguous", "detach",          "expand",  "flip",   "narrow",
+      "clone",   "contiguous",    "detach",          "expand",  "flip",   "narrow",
       "permute", "pixel_shuffle", "pixel_unshuffle", "reshape", "squeeze"};
   const std::string_view name = node.op->name;
   if (name == "pad") return node.attrs.real("value") == 0;

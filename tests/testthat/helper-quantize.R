@@ -16,14 +16,16 @@ r_dequantize <- function(q, scale, zero_point) single((q - zero_point) * single(
 # Scales that are often powers of 2, so that many results are ties.
 random_coding <- function(dtype) {
   scale <- if (coin()) 2^sample(-6:1, 1) else exp(stats::runif(1, -5, 1))
-  list(scale = scale, zero_point = one_of(c(range(integer_range(dtype)), sample(integer_range(dtype), 4))))
+  integers <- integer_range(dtype)
+  list(scale = scale, zero_point = one_of(c(range(integers), sample(integers, 4))))
 }
 
 random_leaky_case <- function() {
   dtype <- one_of(c("uint8", "int8"))
   slope <- one_of(c(0, 0.01, 0.25, 0.5, 1, -0.5, 3, stats::runif(2)))
   from <- random_coding(dtype)
-  list(dtype = dtype, slope = slope, from = from, to = if (coin(0.2)) from else random_coding(dtype))
+  to <- if (coin(0.2)) from else random_coding(dtype)
+  list(dtype = dtype, slope = slope, from = from, to = to)
 }
 
 r_leaky_relu <- function(q, case) {
@@ -54,7 +56,7 @@ expect_conversions <- function(shape) {
   q <- lt_quantize(x, scale, zero_point, dtype, if (!is.null(axis)) axis - 1)
   wanted <- r_quantize(values, scale[channel], zero_point[channel], dtype)
   expect_identical(as.integer(q$int_repr()), wanted)
-  expect_identical(as.double(q$dequantize()), r_dequantize(wanted, scale[channel], zero_point[channel]))
+  expect_identical(as.double(q), r_dequantize(wanted, scale[channel], zero_point[channel]))
 }
 
 # What quantize() makes of a model, with `x` as the one batch to calibrate on.

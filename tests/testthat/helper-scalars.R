@@ -41,11 +41,11 @@ scalar_uses <- function() {
     ColReader(1)(data.frame(a = "b")), read_image(files$image[[1]], 1),
     read_mask(files$mask[[1]], void = 255, pages = 1), image_stats(dls),
     dir(street_scenes(n = 2, size = 16)), dir(render_text_lines("a", family = "HersheySans")),
-    dataloaders(DataBlock(c(ImageBlock(), MaskBlock()), get_y = function(x) diag(10)[, c(1:10, 1:2)]),
-      lapply(1:5, kept_image), 2,
+    dataloaders(
+      DataBlock(c(ImageBlock(), MaskBlock()), get_y = identity), squares, 2,
       num_workers = 1, val_bs = 3
     ),
-    SegmentationDataLoaders_from_arrays(rep(list(diag(4)), 5), rep(list(diag(4)), 5), seed = 1, bs = 2),
+    SegmentationDataLoaders_from_arrays(squares, squares, seed = 1, bs = 2),
     SegmentationDataLoaders_from_df(files, fn_col = 1, label_col = 2, seed = 1, bs = 2),
     SegmentationDataLoaders_from_folder(scenes, masks = "labels", seed = 1, bs = 2),
     SegmentationDataLoaders_from_label_func(
@@ -62,26 +62,29 @@ scalar_uses <- function() {
     ctc_learner(lines, kept_model(), memory = 2^30),
     load_learner(exported, kept_model(), memory = 2^30),
     fit(fresh(), 1, 0.25, 0.5)$valid_loss, fit_flat_cos(fresh(), 1, 0.25, wd = 0.5)$valid_loss,
-    fit_one_cycle(fresh(), 1, 0.25, wd = 0.5)$valid_loss, fine_tune(fresh(), 1, wd = 0.5)$valid_loss,
+    fit_one_cycle(fresh(), 1, 0.25, wd = 0.5)$valid_loss,
+    fine_tune(fresh(), 1, wd = 0.5)$valid_loss,
     lr_find(fresh(), end_lr = 0.5, num_it = 10, show_plot = FALSE),
     quantize(fitted)$model$state_dict(), predict(fitted, kept_image(), tile = 8, overlap = 2),
     Interpretation_from_learner(fitted), top_losses(interp, 1), most_confused(interp),
     plot_top_losses(interp, 1), plot_confusion_matrix(interp), plot_loss(fitted, 0),
     plot_lr_find(fitted),
     show_batch(dls, nrows = 1, ncols = 2, vmin = 0, vmax = 2, dpi = 50, bands = 1, file = picture),
-    show_results(fitted, nrows = 1, ncols = 2, vmin = 0, vmax = 2, dpi = 50, bands = 1, file = picture)
+    show_results(fitted, 1, 1, 1, 2, vmin = 0, vmax = 2, dpi = 50, bands = 1, file = picture)
   )
   stats::setNames(uses, vapply(uses, function(use) as.character(innermost(use)[[1]]), ""))
 }
 
-# The call that a use begins with: f(1) in f(1)$a, f(1)(2) or dir(f(1)).
+# The call that a use begins with: f(1) in f(1)$a, f(1)(2) or dir(f(1)). Or else the use, with a
+# `replacement` for that call.
 innermost <- function(use, replacement = NULL) {
   head <- use[[1]]
   at <- if (is.call(head)) 1L else if (as.character(head) %in% c("$", "dir")) 2L
   if (is.null(at)) {
     return(replacement %||% use)
   }
-  if (is.null(replacement)) innermost(use[[at]]) else replace(use, at, list(innermost(use[[at]], replacement)))
+  inner <- innermost(use[[at]], replacement)
+  if (is.null(replacement)) inner else replace(use, at, list(inner))
 }
 
 is_written_number <- function(code) {

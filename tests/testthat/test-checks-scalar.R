@@ -9,7 +9,7 @@ local_scalar_world <- function(frame = parent.frame()) {
     image = dir(file.path(scenes, "images"), full.names = TRUE),
     mask = dir(file.path(scenes, "labels"), full.names = TRUE)
   )
-  labels <- data.frame(name = file.path("images", basename(files$image)), label = c("a", "b")[c(1:2, 1:2, 1)])
+  labels <- data.frame(file.path("images", basename(files$image)), rep_len(c("a", "b"), 5))
   utils::write.csv(labels, file.path(scenes, "labels.csv"), row.names = FALSE)
   dls <- kept_dls()
   fresh <- function() Learner(dls, kept_model())
@@ -24,6 +24,7 @@ local_scalar_world <- function(frame = parent.frame()) {
     files = files, dls = dls, categories = ImageDataLoaders_from_csv(scenes, bs = 2),
     lines = dataloaders(text, files$image, bs = 2), fresh = fresh, fitted = fitted,
     interp = Interpretation_from_learner(fitted), picture = file.path(scenes, "shown.pdf"),
+    squares = rep(list(diag(4)), 5),
     exported = export_learner(fitted, file.path(scenes, "learner"))
   )
 }
@@ -51,17 +52,15 @@ test_that("wherever a number is taken, so is a tensor of one element, and no mor
     expect_gt(length(numbers), 0L, label = label)
     wanted <- run(numbers)
     for (shape in list(integer(), c(1, 1))) {
-      found <- tryCatch(run(lapply(numbers, lt_full, shape = shape, dtype = "float64")), error = conditionMessage)
-      expect_identical(found, wanted, label = label)
+      tensors <- lapply(numbers, lt_full, shape = shape, dtype = "float64")
+      expect_identical(tryCatch(run(tensors), error = conditionMessage), wanted, label = label)
     }
     # Neither a length nor a value that any of them could have.
     for (arg in names(numbers)) {
       error <- tryCatch(run(stats::setNames(list(lt_full(c(7, 3), NaN)), arg)), error = identity)
       named <- if (label == "slice") "slice()" else paste0("`", arg, "`")
-      expect_true(
-        inherits(error, "lazytorch_error_value") && grepl(named, conditionMessage(error), fixed = TRUE),
-        label = paste(label, arg, if (inherits(error, "error")) conditionMessage(error))
-      )
+      said <- if (inherits(error, "lazytorch_error_value")) conditionMessage(error) else "no error"
+      expect_match(said, named, fixed = TRUE, label = label)
     }
   }
 })

@@ -8,7 +8,7 @@ check_integer_kernels <- function(cases = 40) {
   for (i in seq_len(cases)) {
     axes <- pick(c(1, 2, 2, 2, 3))
     kernel <- pick(1:3, axes)
-    geometry <- list(stride = pick(1:2, axes), padding = pick(0:2, axes), dilation = pick(c(1, 1, 2), axes))
+    geometry <- lapply(list(stride = 1:2, padding = 0:2, dilation = c(1, 1, 2)), pick, axes)
     channels <- c(pick(c(1:5, 16, 37, if (axes < 3) 210)), pick(c(1, 7, 16, 33, 64, 99)))
     # The first cases have every product as large as can be, where a sum of two overflows 16 bits.
     x <- lt_randint(if (i <= 4) 255 else 0, 256, c(pick(1:3), channels[[1]], pick(5:11, axes)))
@@ -59,9 +59,10 @@ test_that("integer sums are exact", {
 
 test_that("they are exact on processors without VNNI", {
   skip_if_not_installed("callr")
+  check <- rlang::set_env(check_integer_kernels, globalenv())
   for (isa in c("avx512", "avx2", "baseline")) {
     env <- c(callr::rcmd_safe_env(), LAZYTORCH_ISA = isa, OMP_NUM_THREADS = "3")
-    found <- callr::r(env = env, args = list(rlang::set_env(check_integer_kernels, globalenv())), function(check) {
+    found <- callr::r(env = env, args = list(check), function(check) {
       library(lazytorch)
       check(30)
     })
@@ -94,14 +95,13 @@ test_that("pooling and upsampling place their samples as the float operations do
     expect_as_float(mean, axes, 1e-3)
     expect_as_float(some(AdaptiveAvgPool1d, AdaptiveAvgPool2d)(size), axes, 1e-3)
     expect_as_float(some(AdaptiveMaxPool1d, AdaptiveMaxPool2d)(size), axes, 0)
-    to <- if (coin()) list(size = sample(25, axes)) else list(scale_factor = sample(c(0.7, 1.05, 2.3), axes))
+    to <- list(size = sample(25, axes), scale_factor = sample(c(0.7, 1.05, 2.3), axes))[1 + coin()]
     blend <- do.call(Upsample, c(to, mode = some("linear", "bilinear"), align_corners = coin()))
     expect_as_float(blend, axes, 255 / 2048)
     expect_as_float(do.call(Upsample, to), axes, 0)
   }
-  for (layer in list(PixelShuffle(2), PixelShuffle(1), ZeroPad2d(1:4), ReflectionPad2d(2), Flatten())) {
-    expect_as_float(layer, 2, 0)
-  }
+  moves <- list(PixelShuffle(2), PixelShuffle(1), ZeroPad2d(1:4), ReflectionPad2d(2), Flatten())
+  for (layer in moves) expect_as_float(layer, 2, 0)
 })
 
 test_that("calibration clips a rare outlier, but not a common one", {

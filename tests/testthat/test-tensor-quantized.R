@@ -14,7 +14,7 @@ test_that("conversions are R's in any layout, per tensor and per channel", {
   set.seed(1)
   for (i in 1:60) expect_conversions(sample(c(1:5, 17), sample(4, 1), TRUE))
   for (i in 1:4) expect_conversions(c(3, 70, 701))
-  expect_identical(lt_quantize(array(0, c(0, 2)), 1:2, axis = 1)$dequantize()$eval()$shape, c(0L, 2L))
+  expect_identical(as.array(lt_quantize(matrix(0, 0, 2), 1:2, axis = 1)), matrix(0, 0, 2))
 })
 
 test_that("leaky ReLU is dequantize, apply, requantize, on all 256 inputs", {

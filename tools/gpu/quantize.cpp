@@ -61,10 +61,9 @@ Value quantized(const Value& x) { return call("quantize", {x}, coding(DType::uin
 Value dequantized(const Value& q) { return call("dequantize", {q}, coding(q->spec.dtype)); }
 
 Value quantized_leaky_relu(const Value& q) {
-  return call("quantized_leaky_relu", {q},
-              {{"slope", 0.1},
-               {"scale", std::vector{0.01, 0.006}},
-               {"zero_point", std::vector{119, 23}}});
+  return call(
+      "quantized_leaky_relu", {q},
+      {{"slope", 0.1}, {"scale", std::vector{0.01, 0.006}}, {"zero_point", std::vector{119, 23}}});
 }
 
 void check_quantization(bool few) {

@@ -10,6 +10,7 @@ from fastai.vision import all as fastai
 from model_cases import prepared
 from protocol import Job, Results, fingerprint, if_it_compiles
 from torch import nn
+from torch._inductor import config
 from torch.ao.quantization import get_default_qconfig_mapping
 from torch.ao.quantization.quantize_fx import convert_fx, prepare_fx
 from torch.nn import functional
@@ -70,17 +71,23 @@ def by_export(model: nn.Module, images: torch.Tensor) -> nn.Module:
 
     quantizer = x86.X86InductorQuantizer()
     quantizer.set_global(x86.get_default_x86_inductor_quantization_config())
-    exported = torch.export.export(copy.deepcopy(model), (images,)).module()
+    model = copy.deepcopy(model)
+    # The quantizer cannot follow a block that calls one ReLU module twice.
+    for block in [x for x in model.modules() if hasattr(x, "relu")]:
+        del block.relu
+        block.relu = functional.relu
+    exported = torch.export.export(model, (images,)).module()
     observed = quantize_pt2e.prepare_pt2e(exported, quantizer)
     observed(images)
-    return torch.compile(quantize_pt2e.convert_pt2e(observed), options={"freezing": True})
+    return torch.compile(quantize_pt2e.convert_pt2e(observed))
 
 
 def predict(job: Job) -> Results:
     case = job.settings["decoder"]
     model, images, _ = prepared(job, torch.channels_last)
     model.eval()
-    with torch.no_grad():
+    # As an option of torch.compile(), this comes too late to make constants of the int8 weights.
+    with torch.no_grad(), config.patch(freezing=True):
         if case == "fastai":
             model = WithoutHooks(model, images).eval()
         for engine in ("x86", "onednn"):

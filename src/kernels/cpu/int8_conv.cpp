@@ -18,8 +18,8 @@ constexpr std::int64_t kGrainBytes = 1 << 16;  // worth giving to a thread
 // A window is some segments of the padded input, each a whole number of words: one for each row of
 // the kernel, or for each tap if it is dilated. Where a segment overruns, the weights are 0.
 //
-// With VNNI a word has four bytes. Without it, the only product of bytes (pmaddubsw) saturates at 16
-// bits, so both sides are widened, and a word has two elements.
+// With VNNI a word has four bytes. Without it, the only product of bytes (pmaddubsw) saturates at
+// 16 bits, so both sides are widened, and a word has two elements.
 template <int kLanes, bool kVnni>
 class Convolver {
   using Input = std::conditional_t<kVnni, std::uint8_t, std::int16_t>;
@@ -190,7 +190,8 @@ class Convolver {
       const std::int64_t z =
           plane / deep.outputs() * deep.padded() + plane % deep.outputs() * deep.stride;
       const std::uint8_t* first = x + offset_of(z, row % down.outputs() * down.stride, 0);
-      for (const std::int64_t stop = std::min(block.end, (row + 1) * width); pixel < stop; ++pixel) {
+      for (const std::int64_t stop = std::min(block.end, (row + 1) * width); pixel < stop;
+           ++pixel) {
         *windows++ = first + (pixel - row * width) * step;
       }
     }

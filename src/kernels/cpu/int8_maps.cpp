@@ -202,8 +202,8 @@ void mean_pool_bytes(const Int8Images& x, int zero_point, const std::vector<Wind
 void pixel_shuffle_bytes(const Int8Images& x, std::int64_t factor, std::uint8_t* out) {
   const std::int64_t area = factor * factor;
   const std::int64_t channels = x.channels / area;
-  // Each of a pixel's finer ones takes every `area`th byte. At the usual factor, that is one byte of
-  // each lane.
+  // Each of a pixel's finer ones takes every `area`th byte. At the usual factor, that is one byte
+  // of each lane.
   const auto spread_row = [&]<int kLanes>(std::int64_t, std::int64_t, std::int64_t row, void*) {
     const std::int64_t count = channels;
     const std::int64_t in_vectors = factor == 2 ? count / kLanes * kLanes : 0;

@@ -46,8 +46,10 @@ void convert_all(const Codings& codings, std::int64_t count, const From* x, To* 
 
 #ifdef __x86_64__
 // These two return how many bytes they have done, which is all the whole vectors.
-[[gnu::target("avx512f,avx512bw,avx512vbmi")]] std::int64_t permute_bytes(
-    const std::uint8_t* table, std::int64_t count, const std::uint8_t* x, std::uint8_t* out) {
+[[gnu::target("avx512f,avx512bw,avx512vbmi")]] std::int64_t permute_bytes(const std::uint8_t* table,
+                                                                          std::int64_t count,
+                                                                          const std::uint8_t* x,
+                                                                          std::uint8_t* out) {
   const __m512i a = _mm512_loadu_si512(table);
   const __m512i b = _mm512_loadu_si512(table + 64);
   const __m512i c = _mm512_loadu_si512(table + 128);
@@ -106,16 +108,17 @@ void dequantize(const Codings& codings, std::int64_t count, const std::uint8_t* 
 
 void look_up(const ByteTable& table, std::int64_t count, const std::uint8_t* x, std::uint8_t* out) {
   constexpr std::int64_t kLine = 64;
-  at::parallel_for(0, (count + kLine - 1) / kLine, 4096, [&](std::int64_t first, std::int64_t last) {
-    std::int64_t i = first * kLine;
-    const std::int64_t end = std::min(last * kLine, count);
+  at::parallel_for(
+      0, (count + kLine - 1) / kLine, 4096, [&](std::int64_t first, std::int64_t last) {
+        std::int64_t i = first * kLine;
+        const std::int64_t end = std::min(last * kLine, count);
 #ifdef __x86_64__
-    if (best_isa() != Isa::baseline) {
-      i += (has_vbmi() ? permute_bytes : shuffle_bytes)(table.data(), end - i, x + i, out + i);
-    }
+        if (best_isa() != Isa::baseline) {
+          i += (has_vbmi() ? permute_bytes : shuffle_bytes)(table.data(), end - i, x + i, out + i);
+        }
 #endif
-    for (; i < end; ++i) out[i] = table[x[i]];
-  });
+        for (; i < end; ++i) out[i] = table[x[i]];
+      });
 }
 
 void count_in_bins(std::int64_t count, const float* x, std::int64_t* counts) {

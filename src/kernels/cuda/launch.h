@@ -12,16 +12,17 @@
 namespace lt::cuda {
 
 // Every kernel. nvcc compiles these for the GPU, and the tests for the emulated grid.
-using Kernel = std::variant<
-    ConfusionOfScores<float>, ConfusionOfScores<double>, ConfusionOfIds, MaskedHits<float>,
-    MaskedHits<double>, CrossEntropy<float>, CrossEntropy<double>, CrossEntropyGrad<float>,
-    CrossEntropyGrad<double>, PixelWeights<float>, PixelWeights<double>, ChannelSums<Bfloat16>,
-    ChannelSums<float>, ChannelSums<double>, MomentsOfSums<Bfloat16>, MomentsOfSums<float>,
-    MomentsOfSums<double>, BatchNorm<Bfloat16>, BatchNorm<float>, BatchNorm<double>,
-    BatchNormGrad<Bfloat16>, BatchNormGrad<float>, BatchNormGrad<double>, Adamw<float>,
-    Adamw<double>, Bernoulli, SafeIndices, CtcLevels<float>, CtcLevels<double>, CtcLoss<float>,
-    CtcLoss<double>, CtcEntries<float>, CtcEntries<double>, CtcShares<float>, CtcShares<double>,
-    Quantize, Dequantize, LookUp>;
+using Kernel =
+    std::variant<ConfusionOfScores<float>, ConfusionOfScores<double>, ConfusionOfIds,
+                 MaskedHits<float>, MaskedHits<double>, CrossEntropy<float>, CrossEntropy<double>,
+                 CrossEntropyGrad<float>, CrossEntropyGrad<double>, PixelWeights<float>,
+                 PixelWeights<double>, ChannelSums<Bfloat16>, ChannelSums<float>,
+                 ChannelSums<double>, MomentsOfSums<Bfloat16>, MomentsOfSums<float>,
+                 MomentsOfSums<double>, BatchNorm<Bfloat16>, BatchNorm<float>, BatchNorm<double>,
+                 BatchNormGrad<Bfloat16>, BatchNormGrad<float>, BatchNormGrad<double>, Adamw<float>,
+                 Adamw<double>, Bernoulli, SafeIndices, CtcLevels<float>, CtcLevels<double>,
+                 CtcLoss<float>, CtcLoss<double>, CtcEntries<float>, CtcEntries<double>,
+                 CtcShares<float>, CtcShares<double>, Quantize, Dequantize, LookUp>;
 
 struct Launch {
   Kernel kernel;

@@ -55,7 +55,9 @@ struct LookUp {
       LT_UNROLL
       for (int j = 0; j < 4; ++j) {
         const std::uint32_t word = packet.words[j];
-        const auto mapped = [&](unsigned at) { return std::uint32_t{own[word >> at & 255U]} << at; };
+        const auto mapped = [&](unsigned at) {
+          return std::uint32_t{own[word >> at & 255U]} << at;
+        };
         packet.words[j] = mapped(0) | mapped(8) | mapped(16) | mapped(24);
       }
       reinterpret_cast<Packet*>(out)[i] = packet;
