@@ -95,7 +95,10 @@ prefixed <- function(items, prefix) {
   stats::setNames(items, paste(prefix, names(items), sep = ".", recycle0 = TRUE))
 }
 
-submodules <- function(module) members(environment(module)$fields, is_module)
+# A quantized model has none, and hundreds of fields to look through.
+submodules <- function(module) {
+  if (is.null(int8_parts(module))) members(environment(module)$fields, is_module) else list()
+}
 
 # Every tensor of a module and of those inside it, each once.
 module_tensors <- function(module) {
