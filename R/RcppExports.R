@@ -265,6 +265,22 @@ native_keep <- function(x) {
     invisible(.Call(`_lazytorch_native_keep`, x))
 }
 
+native_next_serial <- function() {
+    .Call(`_lazytorch_native_next_serial`)
+}
+
+native_serials <- function(tensors) {
+    .Call(`_lazytorch_native_serials`, tensors)
+}
+
+native_is_at_hand <- function(x, since) {
+    .Call(`_lazytorch_native_is_at_hand`, x, since)
+}
+
+native_is_plainly_inside <- function(x, range) {
+    .Call(`_lazytorch_native_is_plainly_inside`, x, range)
+}
+
 native_set_grad_enabled <- function(enabled) {
     .Call(`_lazytorch_native_set_grad_enabled`, enabled)
 }

@@ -699,6 +699,47 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// native_next_serial
+double native_next_serial();
+RcppExport SEXP _lazytorch_native_next_serial() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(native_next_serial());
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_serials
+std::vector<double> native_serials(const Rcpp::List& tensors);
+RcppExport SEXP _lazytorch_native_serials(SEXP tensorsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type tensors(tensorsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_serials(tensors));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_is_at_hand
+bool native_is_at_hand(SEXP x, double since);
+RcppExport SEXP _lazytorch_native_is_at_hand(SEXP xSEXP, SEXP sinceSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< double >::type since(sinceSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_is_at_hand(x, since));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_is_plainly_inside
+bool native_is_plainly_inside(SEXP x, const std::vector<double>& range);
+RcppExport SEXP _lazytorch_native_is_plainly_inside(SEXP xSEXP, SEXP rangeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type range(rangeSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_is_plainly_inside(x, range));
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_set_grad_enabled
 bool native_set_grad_enabled(bool enabled);
 RcppExport SEXP _lazytorch_native_set_grad_enabled(SEXP enabledSEXP) {
@@ -866,6 +907,10 @@ static const R_CallMethodDef CallEntries[] = {
     {"_lazytorch_native_dtype", (DL_FUNC) &_lazytorch_native_dtype, 1},
     {"_lazytorch_native_is_pending", (DL_FUNC) &_lazytorch_native_is_pending, 1},
     {"_lazytorch_native_keep", (DL_FUNC) &_lazytorch_native_keep, 1},
+    {"_lazytorch_native_next_serial", (DL_FUNC) &_lazytorch_native_next_serial, 0},
+    {"_lazytorch_native_serials", (DL_FUNC) &_lazytorch_native_serials, 1},
+    {"_lazytorch_native_is_at_hand", (DL_FUNC) &_lazytorch_native_is_at_hand, 2},
+    {"_lazytorch_native_is_plainly_inside", (DL_FUNC) &_lazytorch_native_is_plainly_inside, 2},
     {"_lazytorch_native_set_grad_enabled", (DL_FUNC) &_lazytorch_native_set_grad_enabled, 1},
     {"_lazytorch_native_grad_enabled", (DL_FUNC) &_lazytorch_native_grad_enabled, 0},
     {"_lazytorch_native_requires_grad", (DL_FUNC) &_lazytorch_native_requires_grad, 1},

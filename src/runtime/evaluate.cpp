@@ -8,6 +8,7 @@
 #include "runtime/embedder.h"
 #include "runtime/host.h"
 #include "runtime/rewrite.h"
+#include "runtime/verdicts.h"
 
 namespace lt {
 namespace {
@@ -48,6 +49,7 @@ void choose_kept(Program& program, std::optional<std::uint64_t> first_gradient) 
 // Makes the program ready for the planner.
 Wishes prepare(Program& program, std::optional<std::uint64_t> first_gradient) {
   choose_kept(program, first_gradient);
+  if (set_verdicts_aside(program)) program.prune();
   if (embedder().fuses()) {
     if (fuse_accuracy(program)) program.prune();
     if (fuse_ctc(program)) program.prune();
@@ -78,6 +80,7 @@ void run(const Values& roots, std::optional<std::uint64_t> first_gradient) {
   if (std::ranges::none_of(roots, [](const Value& root) { return is_pending(*root); })) return;
   Program program(roots);
   std::vector<Buffer> results = run_within_budget(program, prepare(program, first_gradient));
+  expect_valid(program, results);
   pass_on_checks(program, first_gradient.value_or(next_serial()));
   for (const Value& node : program.built) node->computed = true;
   for (std::size_t i = 0; i < results.size(); ++i) {
@@ -95,13 +98,15 @@ Value added_to(const GradSlot& slot, const Value& term) {
 }
 
 // What a backward pass computes: for each variable its new gradient, or the term alone if hooks
-// have yet to see it; and then the root itself, if that is small.
+// have yet to see it; and then the root itself if that is small, or else the checks that it rests
+// on.
 Values backward_roots(const Gradients& gradients, const Value& root) {
   Values roots = gradients.terms;
   for (std::size_t i = 0; i < roots.size(); ++i) {
     if (gradients.slots[i]->hooks.empty()) roots[i] = added_to(*gradients.slots[i], roots[i]);
   }
-  if (is_small(*root)) roots.push_back(root);
+  for (Value& x : is_small(*root) ? Values{root} : pending_verdicts(root))
+    roots.push_back(std::move(x));
   return roots;
 }
 
