@@ -84,6 +84,10 @@ predict_lines <- function(job, newdata) {
     if (job$type == "class") {
       return(ctc_decode(lines$log_probs, lines$frames, vocab = vocab))
     }
+    if (job$type == "entropy") {
+      all <- as.array(entropy_of_scores(lines$log_probs))
+      return(lapply(seq_along(widths), function(i) all[seq_len(lines$frames[[i]]), i]))
+    }
     all <- exp(as.array(lines$log_probs))
     lapply(seq_along(widths), function(i) {
       matrix(

@@ -20,12 +20,13 @@
 #' @param newdata Paths of image files; an array of height x width x channels; a list of either; a
 #'   folder; a loader, for its images; a terra `SpatRaster`; or a tensor of batch x channels x
 #'   height x width, or of one image.
-#' @param type `"class"` for ids, or `"prob"` for each class's probability.
+#' @param type `"class"` for ids, `"prob"` for each class's probability, or `"entropy"` for how
+#'   uncertain those are, in nats: from 0 to the logarithm of the number of classes.
 #' @param filename `NULL`, or where to write the maps: a PNG or TIFF file for each image, or one
 #'   folder, in which they take the images' names. A folder that ends in `/` is made if need be. Ids
-#'   are written as by [write_mask()], and probabilities as a float TIFF file with a band for each
-#'   class. A GeoTIFF's place on the earth is copied to a TIFF file. An image, or a file of the
-#'   learner's data, is never overwritten.
+#'   are written as by [write_mask()], entropies as a float TIFF file, and probabilities as one
+#'   with a band for each class. A GeoTIFF's place on the earth is copied to a TIFF file. An image,
+#'   or a file of the learner's data, is never overwritten.
 #' @param tta Whether to average the probabilities over mirror images (test-time augmentation):
 #'   `"horizontal"` for two, `"dihedral"` for all eight, `FALSE` for none, or `TRUE` for eight if
 #'   training flipped images every way and otherwise two.
@@ -33,10 +34,11 @@
 #'   at the model's scale. `NULL` is the largest tile that fits, up to 1,024, and a quarter of it.
 #' @param ... Must be empty.
 #' @return A list with an element for each image. For `"class"` that is an integer matrix of ids,
-#'   height x width, with the attribute `codes`; for `"prob"`, an array of height x width x classes.
+#'   height x width, with the attribute `codes`; for `"prob"`, an array of height x width x classes;
+#'   for `"entropy"`, a matrix for [plot_entropy()].
 #'   With `filename`, the paths written, invisibly. A `SpatRaster` gives a `SpatRaster` on the same
-#'   grid, with the classes as its levels or as its layers. A classifier gives a factor, or a matrix
-#'   of images x classes.
+#'   grid, with the classes as its levels or as its layers. A classifier gives a factor, a matrix
+#'   of images x classes, or a vector. Lines of text have an entropy for each frame.
 #' @inherit unet_learner examples
 #' @exportS3Method stats::predict
 predict.lazytorch_learner <- function(object, newdata, type = "class", filename = NULL, tta = FALSE,
@@ -44,7 +46,7 @@ predict.lazytorch_learner <- function(object, newdata, type = "class", filename 
   check_no_dots(...)
   if (missing(newdata)) stop_value("{.arg newdata} is missing: give image files or arrays.")
   job <- list(
-    learn = object, type = check_choice(type, c("class", "prob")),
+    learn = object, type = check_choice(type, c("class", "prob", "entropy")),
     views = mirror_views(tta, dls_transforms(object$dls)), filename = filename,
     tile = if (!is.null(tile)) check_whole(tile, 8),
     overlap = if (!is.null(overlap)) check_whole(overlap, 0)
@@ -147,14 +149,23 @@ viewed_scores <- function(job, images) {
   log(total / nrow(job$views))
 }
 
-# Ids, or probabilities with the classes last.
+# Ids, probabilities with the classes last, or their entropies.
 decoded <- function(scores, type) {
   classes_last <- c(0, seq_len(scores$ndim - 2L) + 1, 1)
-  maps <- if (type == "class") scores$argmax(1) else scores$softmax(1)$permute(classes_last)
+  maps <- switch(type,
+    class = scores$argmax(1),
+    prob = scores$softmax(1)$permute(classes_last),
+    entropy = entropy_of_scores(scores$permute(classes_last))
+  )
   has_nan <- lt_any(lt_isnan(lt_amax(scores, 1)))
   native_evaluate(list(maps, has_nan))
   if (has_nan$item()) stop_value("The model gave NaN scores, so there is no prediction.")
   maps
+}
+
+# NaN scores have an error of their own.
+entropy_of_scores <- function(scores) {
+  distr_categorical(logits = scores, validate_args = FALSE)$entropy()
 }
 
 predict_categories <- function(job, newdata) {
@@ -181,6 +192,9 @@ predict_categories <- function(job, newdata) {
 as_categories <- function(parts, type, codes, names) {
   if (type == "class") {
     return(stats::setNames(factor(codes[unlist(parts) + 1L], codes), names))
+  }
+  if (type == "entropy") {
+    return(stats::setNames(as.double(unlist(parts)), names))
   }
   probabilities <- do.call(rbind, c(list(matrix(0, 0L, length(codes))), parts))
   dimnames(probabilities) <- list(names, codes)

@@ -81,13 +81,15 @@ with_codes <- function(map, codes) {
   map
 }
 
+map_bands <- function(type, classes) if (type == "prob") classes else 1L
+
 empty_map <- function(type, size, classes) {
-  if (type == "class") array(NA_integer_, size) else array(NA_real_, c(size, classes))
+  array(if (type == "class") NA_integer_ else NA_real_, c(size, if (type == "prob") classes))
 }
 
 array_sink <- function(job, name) {
   function(size, classes, fill) {
-    bytes <- prod(size) * if (job$type == "class") 4 else 8 * classes
+    bytes <- prod(size) * if (job$type == "class") 4 else 8 * map_bands(job$type, classes)
     if (bytes > with_memory_budget(NULL, native_memory_budget("cpu")) / 2) {
       stop_kind("memory")(
         "The map of '{name}' would take {size_text(bytes)}, more than R has room for.",
@@ -113,7 +115,7 @@ file_sink <- function(file, job, like, has_na) {
     format <- if (job$type == "class") {
       id_format(c(0L, classes - 1L), has_na)
     } else {
-      list(bands = classes, type = "float32", no_data = NaN)
+      list(bands = map_bands(job$type, classes), type = "float32", no_data = NaN)
     }
     write_map(file, size, format, fill, like = like)
   }
@@ -133,7 +135,7 @@ output_files <- function(job, sources) {
   if (length(files) == 1L && (dir.exists(files) || endsWith(files, "/"))) {
     files <- writable_folder(files)
     names <- as_path(vapply(seq_along(sources), source_label, "", sources = sources))
-    is_tiff <- job$type == "prob" | tolower(names$suffix) %in% c(".tif", ".tiff") |
+    is_tiff <- job$type != "class" | tolower(names$suffix) %in% c(".tif", ".tiff") |
       vapply(sources, is_raster, NA)
     files <- file.path(files, paste0(names$stem, ifelse(is_tiff, ".tif", ".png"), recycle0 = TRUE))
   }
@@ -143,8 +145,8 @@ output_files <- function(job, sources) {
     )
   }
   for (i in seq_along(files)) {
-    if (is_png_name(files[[i]]) && (job$type == "prob" || is_raster(sources[[i]]))) {
-      stop_value("'{files[[i]]}' must be a TIFF file, to hold probabilities or a `SpatRaster`.")
+    if (is_png_name(files[[i]]) && (job$type != "class" || is_raster(sources[[i]]))) {
+      stop_value("'{files[[i]]}' must be a TIFF file, to hold fractions or a `SpatRaster`.")
     }
   }
   targets <- vapply(files, write_target, "")

@@ -26,8 +26,8 @@ raster_sink <- function(like, job, file) {
   function(size, classes, fill) {
     codes <- job$learn$dls$vocab
     if (length(codes) != classes) codes <- as.character(seq_len(classes) - 1L)
-    layers <- if (job$type == "class") "class" else codes
-    type <- if (job$type == "prob") "FLT4S" else if (classes < 256L) "INT1U" else "INT4S"
+    layers <- if (job$type == "prob") codes else job$type
+    type <- if (job$type != "class") "FLT4S" else if (classes < 256L) "INT1U" else "INT4S"
     categories <- data.frame(id = seq_along(codes) - 1L, class = codes)
     write <- function(path) {
       out <- terra::rast(like, nlyrs = length(layers), names = layers, keeptime = FALSE)

@@ -72,7 +72,7 @@ paint_tiles <- function(job, canvas, tiling, name, write, progress) {
   complete <- vapply(rows[-1L], function(row) row$start + which.max(row$weights > 0) - 1, 0)
   complete <- c(complete, canvas$model_size[[1]])
   width <- canvas$size[[2]]
-  block <- max(1L, 2^20 %/% (width * if (job$type == "class") 1L else tiling$classes))
+  block <- max(1L, 2^20 %/% (width * map_bands(job$type, tiling$classes)))
   top <- 0L
   garbage <- 0
   for (i in seq_along(rows)) {

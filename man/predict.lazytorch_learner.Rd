@@ -22,12 +22,16 @@
 folder; a loader, for its images; a terra \code{SpatRaster}; or a tensor of batch x channels x
 height x width, or of one image.}
 
-\item{type}{\code{"class"} for ids, or \code{"prob"} for each class's probability.}
+\item{type}{\code{"class"} for ids, \code{"prob"} for each class's probability, or \code{"entropy"} for how
+uncertain those are, in nats: from 0 to the logarithm of the number of classes.}
 
 \item{filename}{\code{NULL}, or where to write the maps: a PNG or TIFF file for each image, or one
 folder, in which they take the images' names. A folder that ends in \code{/} is made if need be. Ids
 are written as by \code{\link[=write_mask]{write_mask()}}, and probabilities as a float TIFF file with a band for each
 class. A GeoTIFF's place on the earth is copied to a TIFF file. An image, or a file of the
+existing folder, in which they take the images' names. Ids are written as by \code{\link[=write_mask]{write_mask()}},
+probabilities as a float TIFF file with a band for each class, and entropies as one with one
+band. A GeoTIFF's place on the earth is copied to a TIFF file. An image, or a file of the
 learner's data, is never overwritten.}
 
 \item{tta}{Whether to average the probabilities over mirror images (test-time augmentation):
@@ -41,10 +45,11 @@ at the model's scale. \code{NULL} is the largest tile that fits, up to 1,024, an
 }
 \value{
 A list with an element for each image. For \code{"class"} that is an integer matrix of ids,
-height x width, with the attribute \code{codes}; for \code{"prob"}, an array of height x width x classes.
+height x width, with the attribute \code{codes}; for \code{"prob"}, an array of height x width x classes;
+for \code{"entropy"}, a matrix for \code{\link[=plot_entropy]{plot_entropy()}}.
 With \code{filename}, the paths written, invisibly. A \code{SpatRaster} gives a \code{SpatRaster} on the same
-grid, with the classes as its levels or as its layers. A classifier gives a factor, or a matrix
-of images x classes.
+grid, with the classes as its levels or as its layers. A classifier gives a factor, a matrix
+of images x classes, or a vector. Lines of text have an entropy for each frame.
 }
 \description{
 An image is prepared as the validation images are, except that nothing is cropped, and the answer

@@ -48,6 +48,12 @@ void softmax(std::span<float> scores) {
   for (float& score : scores) score /= total;
 }
 
+double entropy_of(std::span<const float> probabilities) {
+  double entropy = 0;
+  for (const float p : probabilities) entropy -= p > 0 ? p * std::log(p) : 0;
+  return entropy;
+}
+
 }  // namespace
 
 // `source` is a path, an array, or a function of the first row, counted from 0, and the number of
@@ -115,8 +121,8 @@ int native_canvas_rows_within(SEXP pointer, int complete) {
   return guarded([&] { return canvas_of(pointer).scores().rows_within(complete); });
 }
 
-// Fills `out` with the rows from `top`: an integer matrix with ids, or a double array with each
-// class's probability.
+// Fills `out` with the rows from `top`: an integer matrix with ids, a double matrix with entropies,
+// or a double array with each class's probability.
 // [[Rcpp::export(rng = false)]]
 SEXP native_canvas_read(SEXP pointer, int top, int classes, SEXP out) {
   return guarded([&] {
@@ -125,6 +131,7 @@ SEXP native_canvas_read(SEXP pointer, int top, int classes, SEXP out) {
     const std::vector<bool> missing = canvas.reader.missing(top, size.height);
     int* const ids = TYPEOF(out) == INTSXP ? INTEGER(out) : nullptr;
     double* const probabilities = ids == nullptr ? REAL(out) : nullptr;
+    const bool one_band = Rf_isMatrix(out) != 0;
     for (int y = 0; y < size.height; ++y) {
       std::vector<float> row = canvas.scores().read_row(top + y);
       for (int x = 0; x < size.width; ++x) {
@@ -137,6 +144,10 @@ SEXP native_canvas_read(SEXP pointer, int top, int classes, SEXP out) {
           continue;
         }
         softmax(scores);
+        if (one_band) {
+          probabilities[place] = is_there ? entropy_of(scores) : NA_REAL;
+          continue;
+        }
         for (int k = 0; k < classes; ++k) {
           probabilities[place + k * size.pixels()] = is_there ? scores[k] : NA_REAL;
         }

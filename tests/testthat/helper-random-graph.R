@@ -52,6 +52,9 @@ random_step <- function(graph) {
   if (prod(shape) > 6000) {
     return(reduced("mean", x, which.max(shape) - 1L, TRUE))
   }
+  if (!is.null(graph$makers) && coin()) {
+    return(one_of(graph$makers)(graph, x))
+  }
   if (length(shape) > 2L && coin(0.45)) {
     maker <- one_of(if (coin(0.4)) layer_makers[c("batch_norm", "residual")] else layer_makers)
     return(maker(graph, x, length(shape) - 2L, shape[[2]]))
@@ -60,8 +63,10 @@ random_step <- function(graph) {
 }
 
 # The graph's `leaves` and `statistics`, its last `output`, and a `loss` of that and other values.
-random_graph <- function() {
+# Half of its steps are from `makers`, if there are any.
+random_graph <- function(makers = NULL) {
   graph <- new.env()
+  graph$makers <- makers
   shape <- sample(2:5, one_of(c(2, 3, 3, 4, 4, 4, 5)), TRUE)
   axis <- if (coin(0.7)) 1L else sample.int(length(shape), 1L)
   shape[[axis]] <- sample(3:12, 1L)
@@ -89,9 +94,9 @@ random_graph <- function() {
 }
 
 # Runs one random graph within a random budget, and reports how it went.
-check_random_graph <- function(seed) {
+check_random_graph <- function(seed, makers = NULL) {
   set.seed(seed)
-  graph <- random_graph()
+  graph <- random_graph(makers)
   backward <- coin(0.8)
   result <- if (backward) graph$loss else graph$output
   if (backward) eager_native("backward", result$eager)

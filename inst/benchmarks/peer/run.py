@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import data_cases
+import distribution_cases
 import fastai
 import int8_cases
 import model_cases
@@ -21,6 +22,7 @@ BENCHMARKS = {
     "metrics": tensor_cases.metrics,
     "loss": tensor_cases.loss,
     "ctc": tensor_cases.ctc,
+    "validation": distribution_cases.validation,
     "loader": data_cases.loader,
     "serialization": data_cases.serialization,
     "race": data_cases.race,
