@@ -96,7 +96,8 @@ pareto_hazard <- function(z, shape) z * log1p_over(lt_clamp(shape * z, -1))
 distr_generalized_pareto <- distr_family(
   "generalized_pareto", c(location_and_scale, list(concentration = constraint_real())),
   function(loc, upper) {
-    bounded_constraint(loc, upper, c(TRUE, TRUE), FALSE, c("loc", "loc - scale / concentration` for a negative `concentration"))
+    description <- "at least `loc`, and at most `loc - scale / concentration` if that lies above it"
+    interval_constraint(description, loc, upper, c(TRUE, TRUE))
   },
   derived = list(upper = function(loc, scale, concentration) {
     ends <- concentration < 0

@@ -34,7 +34,7 @@ if_defined <- function(code) {
 # finite must be the same.
 expect_each_close <- function(actual, expected, tolerance = 1e-8, floor = 0, label = "values") {
   actual <- if (is_tensor(actual)) row_major(actual) else actual
-  same <- length(actual) == length(expected) && identical(is.na(actual), is.na(c(expected)))
+  same <- length(actual) == length(expected) && all(is.na(actual) == is.na(expected))
   errors <- if (same) abs(actual - expected) / pmax(abs(expected), floor) else Inf
   if (same) errors[is.na(expected) | actual == expected] <- 0
   worst <- which.max(replace(errors, is.na(errors), Inf))

@@ -21,23 +21,23 @@ for (dtype in c("float64", "float32")) {
   test_that(paste("every family has PyTorch's shapes, densities and moments in", dtype), {
     for (case in reference$cases) {
       d <- case_distribution(case, case_inputs(case, dtype = dtype))
-      expect_identical(d$batch_shape, stored_shape(case$batch_shape), label = case$code)
-      expect_identical(d$event_shape, stored_shape(case$event_shape), label = case$code)
-      expect_gte(d$has_rsample, case$has_rsample, label = case$code)
       expected <- case$results
-      # PyTorch gives NaN for this mode whatever the parameters.
+      # PyTorch's formula for this mode is not the density's peak, which is tested below.
       if (startsWith(case$code, "distr_kumaraswamy")) expected$mode <- NULL
       # Its Bessel functions are good to 7 digits. R's are the reference for those.
       if (startsWith(case$code, "distr_von_mises")) expected[c("log_prob", "variance")] <- NULL
       results <- case_results(d, stored_tensor(case$value, dtype = dtype), names(expected))
-      for (name in names(results)) {
-        label <- paste(case$code, name)
-        result <- results[[name]]
-        expect_true(identical(result$shape, stored_shape(expected[[name]]$shape)) &&
-          result$dtype %in% c(dtype, "int64"), label = label)
-        tolerance <- if (dtype == "float64") 1e-10 else 2e-4
-        expect_each_close(result, stored_values(expected[[name]]), tolerance, 1, label)
-      }
+      expect_identical(
+        c(list(d$batch_shape, d$event_shape), lapply(results, dim)),
+        lapply(c(list(case$batch_shape, case$event_shape), lapply(expected, `[[`, "shape")), stored_shape),
+        label = case$code
+      )
+      types <- vapply(results, native_dtype, "")
+      expect_true(all(types %in% c(dtype, "int64"), d$has_rsample >= case$has_rsample), label = case$code)
+      expect_each_close(
+        unlist(lapply(results, row_major)), unlist(lapply(expected, stored_values)),
+        if (dtype == "float64") 1e-10 else 2e-4, 1, case$code
+      )
     }
   })
 }
@@ -63,33 +63,42 @@ test_that("icdf inverts cdf in every family that has them", {
   expect_identical(inverted, 35)
 })
 
-test_that("gradients match finite differences in every family", {
-  for (case in reference$cases) {
-    discrete <- case_distribution(case)$support$discrete
-    # Every method at once, each weighted by its own pattern. Moving a value would leave a simplex.
-    total <- function(inputs) {
-      d <- case_distribution(case, inputs)
-      value <- if (discrete || length(d$event_shape) > 0L) lt_detach(inputs$value) else inputs$value
-      smooth_draws <- d$has_rsample && !discrete && !grepl(implicit_draws, case$code)
-      results <- list(
-        d$log_prob(value), if_defined(d$cdf(value)), if_defined(d$entropy()), if_defined(d$mean),
-        if (!discrete && length(d$event_shape) == 0L) if_defined(d$icdf(inputs$p)),
-        if (smooth_draws) withr::with_seed(1, d$rsample(2))
-      )
-      results <- Filter(function(x) !is.null(x) && all(is.finite(x))$item(), results)
-      Reduce(`+`, Map(function(x, i) sum(x * pattern(i, x$shape)), results, seq_along(results)))
+# All that has a gradient. Moving a value would take it off a simplex, or between two counts.
+smooth_results <- function(case, inputs, wanted = NULL) {
+  d <- case_distribution(case, inputs)
+  on_line <- !d$support$discrete && length(d$event_shape) == 0L
+  value <- if (on_line) inputs$value else stored_tensor(case$value)
+  methods <- alist(
+    log_prob = d$log_prob(value), cdf = d$cdf(value), entropy = d$entropy(), mean = d$mean,
+    variance = d$variance, icdf = if (on_line) d$icdf(inputs$p),
+    rsample = if (d$has_rsample && !d$support$discrete && !grepl(implicit_draws, case$code)) {
+      withr::with_seed(1, d$rsample(2))
     }
+  )
+  frame <- environment()
+  results <- lapply(methods[wanted %||% names(methods)], function(x) if_defined(eval(x, frame)))
+  if (is.null(wanted)) Filter(function(x) !is.null(x) && all(is.finite(x))$item(), results) else results
+}
+
+test_that("gradients match finite differences in every family", {
+  set.seed(1)
+  random_like <- function(x) f64(stats::runif(length(x), -1, 1))$reshape(x$shape)
+  for (case in reference$cases) {
     inputs <- c(case_inputs(case), value = stored_tensor(case$value), p = f64(matrix(c(0.1, 0.5, 0.9))))
     leaves <- lapply(inputs, tensor, requires_grad = TRUE)
-    total(leaves)$backward()
-    for (name in names(inputs)) {
-      grad <- leaves[[name]]$grad
-      if (is.null(grad) && name %in% c("value", "p")) next
-      direction <- pattern(7, inputs[[name]]$shape) * inputs[[name]]
-      moved <- function(h) total(replace(inputs, name, list(inputs[[name]] + h * direction)))$item()
-      difference <- (moved(1e-6) - moved(-1e-6)) / 2e-6
-      expect_each_close(sum(grad * direction), difference, 1e-6, 1, paste(case$code, name))
+    results <- smooth_results(case, leaves)
+    weights <- lapply(results, random_like)
+    total <- function(results) Reduce(`+`, Map(function(x, w) sum(x * w), results, weights))
+    total(results)$backward()
+    expect_true(all(vapply(leaves[seq_along(case$inputs)], native_has_grad, NA)), label = case$code)
+
+    directions <- lapply(inputs, function(x) random_like(x) * x)
+    moved <- function(h) {
+      there <- Map(function(x, direction) x + h * direction, inputs, directions)
+      total(smooth_results(case, there, names(results)))$item()
     }
+    slopes <- Map(function(x, direction) sum((x$grad %||% 0) * direction), leaves, directions)
+    expect_each_close(Reduce(`+`, slopes), (moved(1e-6) - moved(-1e-6)) / 2e-6, 1e-6, 1, case$code)
   }
 })
 

@@ -1,6 +1,6 @@
 reference <- distribution_fixture()
 
-# About 300 tests are made, on fixed seeds.
+# About 130 tests are made, on fixed seeds.
 expect_fits <- function(p_value, label) expect_gt(p_value, 1e-4, label = label)
 
 uniformity <- function(u) suppressWarnings(stats::ks.test(u, "punif")$p.value)

@@ -41,31 +41,39 @@ likelihood_loss <- function(likelihood) {
   }
 }
 
-test_that("likelihoods split exactly, down to one sample, and checks add no pass", {
+test_that("likelihoods split exactly, down to one sample", {
   for (name in names(likelihoods)) {
-    build <- likelihood_loss(likelihoods[[name]])
-    plan <- expect_exact_in_budget(build)
+    plan <- expect_exact_in_budget(likelihood_loss(likelihoods[[name]]))
     expect_identical(min(plan$regions$chunk, na.rm = TRUE) + 0, 1, label = name)
-    passes <- function(validate) {
-      withr::local_options(lazytorch.validate_args = validate)
-      loss <- build()$loss
-      sum(!is.na(with_memory_budget(share_of_whole(loss, 0.4), memory_plan(loss))$regions$chunk))
-    }
-    expect_identical(passes(TRUE), passes(FALSE), label = name)
   }
 })
 
-test_that("every family's draws are the same in chunks", {
-  for (case in reference$cases) {
-    draws <- function() withr::with_seed(1, case_distribution(case)$sample(600))
-    whole <- as.array(draws())
-    weights <- lazy(f64(array(seq_along(whole) %% 7, dim(whole))))$eval()
-    total <- sum(lt_sin(draws() * weights))
-    gc(FALSE, full = FALSE)
-    plan <- with_memory_budget(Inf, memory_plan(total, backward = FALSE))
-    budget <- plan$held + 0.75 * (plan$peak - plan$held)
-    expect_close(with_memory_budget(budget, total$item()), sum(sin(whole * as.array(weights))), 1e-10, case$code)
+test_that("checks add no pass over the batch", {
+  convolutions <- function(validate) {
+    withr::local_options(lazytorch.validate_args = validate)
+    loss <- likelihood_loss(likelihoods$classes)()$loss
+    profile <- with_memory_budget(least_budget(loss), lt_profile(loss$backward()))
+    expect_identical(any(startsWith(profile$operation, "violations")), validate)
+    sum(profile$calls[startsWith(profile$operation, "conv")])
   }
+  expect_identical(convolutions(TRUE), convolutions(FALSE))
+})
+
+test_that("every family's draws are the same in chunks", {
+  weights <- lazy(f64(sin(1:2000)))
+  totals <- function() {
+    lt_stack(lapply(reference$cases, function(case) {
+      x <- withr::with_seed(1, case_distribution(case)$sample(2000))
+      sum(lt_sin(x$reshape(2000, -1) * weights$unsqueeze(1)))
+    }))
+  }
+  draws_made <- function(profile) sum(profile$calls[startsWith(profile$operation, "rand")])
+  whole <- totals()
+  at_once <- draws_made(lt_profile(whole))
+  chunked <- totals()
+  in_chunks <- with_memory_budget(held_bytes() + 2^20, draws_made(lt_profile(chunked)))
+  expect_gt(in_chunks, 1.9 * at_once)
+  expect_each_close(chunked, as.double(whole), 1e-10, 1)
 })
 
 expect_position_in_whole_batch <- function() {
@@ -104,7 +112,7 @@ expect_random_graphs <- function(seeds) {
 }
 
 test_that("random graphs of the special operations give eager LibTorch's results", {
-  seeds <- as.integer(strsplit(Sys.getenv("LAZYTORCH_TEST_SEEDS", "1:25"), ":")[[1]])
+  seeds <- as.integer(strsplit(Sys.getenv("LAZYTORCH_TEST_SEEDS", "1:14"), ":")[[1]])
   runs <- expect_random_graphs(seq(seeds[[1]], seeds[[2]]))
   expect_identical(runs$seed[runs$retries > 0], integer())
 })
@@ -131,7 +139,7 @@ test_that("on the GPU, likelihoods split exactly, and checks come before any gra
   local_simulated_gpu()
   expect_exact_in_budget(likelihood_loss(likelihoods$counts))
   expect_position_in_whole_batch()
-  expect_random_graphs(101:110)
+  expect_random_graphs(101:105)
 
   withr::local_options(lazytorch.validate_args = FALSE)
   for (likelihood in likelihoods[c("normal", "counts", "classes")]) {

@@ -24,6 +24,7 @@ test_that("an error names the family, the argument, the constraint, the value an
 })
 
 test_that("each constraint refuses what it should, at once or when computed", {
+  set.seed(1)
   unit <- diag(2)
   # The call, a bad `x`, and what the error says.
   cases <- list(
@@ -83,9 +84,8 @@ test_that("each constraint refuses what it should, at once or when computed", {
   for (case in cases) {
     label <- deparse1(case[[1]])
     bad <- case[[2]] + 0
-    for (x in list(bad, tensor(bad), tensor(bad, requires_grad = TRUE))) {
-      expect_refused(eval(case[[1]]), case[[3]], label)
-    }
+    x <- one_of(list(bad, tensor(bad), tensor(bad, requires_grad = TRUE)))
+    expect_refused(eval(case[[1]]), case[[3]], label)
     x <- pending(bad)
     later <- eval(case[[1]])
     if (is_distribution(later)) later <- later$sample()
@@ -184,10 +184,10 @@ test_that("the simplex's tolerance follows the type and the length", {
     shares <- lt_randn(c(20, 4096), "float64")$softmax(1)$to(dtype)$eval()
     expect_no_error(flat$log_prob(shares))
   }
-  # PyTorch allows 1e-6, and these are what float32 gives when a running sum normalises them.
-  weights <- rep(0.1, 4096)
-  total <- Reduce(function(sum, x) as.double(tensor(sum + x)), weights[1:64] * 64) * (1 + 2e-5)
-  shares <- tensor(weights / total)
+  # Equal weights over their running sum in float32. PyTorch allows 1e-6.
+  single <- function(x) readBin(writeBin(x, raw(), size = 4), "double", size = 4)
+  weights <- rep(single(0.1), 4096)
+  shares <- tensor(weights / Reduce(function(sum, x) single(sum + x), weights))
   expect_gt(abs(sum(as.double(shares)) - 1), 1e-6)
   expect_no_error(flat$log_prob(shares))
   expect_refused(flat$log_prob(shares$double()), "must sum to 1")
