@@ -65,7 +65,8 @@ resting_on <- function(x, verdicts) {
 }
 
 check_subject <- function(d, arg, method = NULL) {
-  paste0("In distr_", d[["name"]], "()", if (!is.null(method)) paste0("$", method, "()"), ": `", arg, "`")
+  called <- paste0(c(paste0("distr_", d[["name"]]), method), "()", collapse = "$")
+  paste0("In ", called, ": `", arg, "`")
 }
 
 # R's numbers are held to the precision of the tensors beside them.

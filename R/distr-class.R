@@ -78,14 +78,15 @@ distribution_at <- function(d, call, method, value) {
 }
 
 distribution_draws <- function(d, call, sample_shape, differentiable) {
-  shape <- c(check_wholes(sample_shape %||% integer(), min = 0, arg = "sample_shape"), known_batch(d))
+  samples <- check_wholes(sample_shape %||% integer(), min = 0, arg = "sample_shape")
+  shape <- c(samples, known_batch(d))
   verdicts <- parameter_verdicts(d, call)
   self <- resolved(d, common_dtype(d[["tensors"]]) %||% "float32")
   if (!differentiable) {
     return(with_no_grad(resting_on(draw_from(self, shape), verdicts)))
   }
   if (!has_rsample(self)) {
-    stop_value("No gradient can flow through this {.fn distr_{d[['name']]}}. Use {.code $sample()}.")
+    stop_value("No gradient can flow through {.fn distr_{self$family}}. Use {.code $sample()}.")
   }
   resting_on(draw_from(self, shape), verdicts)
 }
@@ -100,8 +101,9 @@ all_values <- function(self, expand) {
 
 expanded_distribution <- function(d, batch_shape) {
   shape <- check_wholes(batch_shape, min = 0)
-  if (!identical(broadcast_or_null(shape, known_batch(d)), shape)) {
-    stop_shape("The batch shape {shape_text(known_batch(d))} does not broadcast to {shape_text(shape)}.")
+  own <- known_batch(d)
+  if (!identical(broadcast_or_null(shape, own), shape)) {
+    stop_shape("The batch shape {shape_text(own)} does not broadcast to {shape_text(shape)}.")
   }
   d[["batch_shape"]] <- shape
   d

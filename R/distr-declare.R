@@ -69,7 +69,7 @@ family_functions <- c(
 )
 
 declaration_of <- function(constructor) {
-  family <- if (is.function(constructor)) get0("family", environment(constructor) %||% emptyenv(), inherits = FALSE)
+  family <- if (rlang::is_closure(constructor)) environment(constructor)$family
   if (!is.list(family)) stop_argument(constructor, "like", "a family, such as `distr_gamma`")
   family
 }
@@ -103,7 +103,9 @@ check_declared_names <- function(family) {
   taken <- intersect(own, c(shared, family_functions, "value", "p", "shape", "validate_args"))
   if (length(taken) > 0L) stop_value("A parameter cannot be called {.arg {taken[[1]]}}.")
   stray <- setdiff(names(family$defaults), names(family$parameters))
-  if (length(stray) > 0L) stop_value("{.arg defaults} has {.arg {stray[[1]]}}, but no parameter is called that.")
+  if (length(stray) > 0L) {
+    stop_value("{.arg defaults} has {.arg {stray[[1]]}}, but no parameter is called that.")
+  }
 
   extra <- c(log_prob = "value", cdf = "value", icdf = "p", sample = "shape", rsample = "shape")
   rules <- Filter(is.function, c(family$parameters, list(support = family$support)))
@@ -123,6 +125,8 @@ check_declared_names <- function(family) {
 family_setting <- function(check, tests = NULL) {
   structure(list(check = check, tests = tests), class = "lazytorch_setting")
 }
+
+whole_setting <- function(min) family_setting(function(x, arg) check_whole(x, min, arg = arg))
 
 family_constructor <- function(family) {
   arguments <- lapply(family$parameters, function(rule) rlang::missing_arg())
@@ -183,8 +187,8 @@ new_distribution <- function(frame, call) {
   validate <- frame$validate_args %||% inherited %||% default_validate_args()
   d <- list(
     name = family$name, family = if (!family$builtin) family, arguments = arguments, parts = parts,
-    tensors = as.list(tensors_within(arguments)), validate_args = check_flag(validate, "validate_args"),
-    state = new.env(parent = emptyenv())
+    tensors = as.list(tensors_within(arguments)), state = new.env(parent = emptyenv()),
+    validate_args = check_flag(validate, "validate_args")
   )
   self <- resolved(d)
   d$batch_shape <- parameters_batch(family$name, field_of(self, "given"), family$parameters)

@@ -46,11 +46,14 @@ register_kl <- function(p, q, rule) {
 # Of two resolved distributions. If either family computes in float64, both do.
 divergence_of <- function(p, q) {
   rule <- kl_rules[[paste(p$family, "|", q$family)]] %||% stop_value(c(
-    "There is no closed form for the divergence of {.fn distr_{p$family}} from {.fn distr_{q$family}}.",
-    i = "Estimate it from draws, or add one with {.fn register_kl}."
+    "There is no closed form from {.fn distr_{p$family}} to {.fn distr_{q$family}}.",
+    i = "Estimate the divergence from draws, or add one with {.fn register_kl}."
   ))
   if (!identical(p$event_shape, q$event_shape)) {
-    stop_shape("{.arg p} has events of shape {shape_text(p$event_shape)}, but {.arg q} of {shape_text(q$event_shape)}.")
+    stop_shape(paste(
+      "{.arg p} has events of shape {shape_text(p$event_shape)},",
+      "but {.arg q} of {shape_text(q$event_shape)}."
+    ))
   }
   broadcast_shapes(symbolic_batch(p), symbolic_batch(q))
   dtype <- if ("float64" %in% c(p$dtype, q$dtype)) "float64" else p$dtype

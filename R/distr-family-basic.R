@@ -66,7 +66,9 @@ distr_laplace <- distr_family(
     tail <- lt_exp(lt_where(z < 0, z, -z)) / 2
     lt_where(z < 0, tail, 1 - tail)
   },
-  icdf = function(p, loc, scale) loc + scale * lt_where(p < 0.5, 1, -1) * lt_log(2 * nearer_tail(p)),
+  icdf = function(p, loc, scale) {
+    loc + scale * lt_where(p < 0.5, 1, -1) * lt_log(2 * nearer_tail(p))
+  },
   mean = function(loc) loc,
   variance = function(scale) 2 * scale^2,
   mode = function(loc) loc,

@@ -37,7 +37,7 @@ distr_independent <- distr_family(
   "independent",
   list(
     base_distribution = distribution_setting(),
-    reinterpreted_batch_ndims = family_setting(function(x, arg) check_whole(x, min = 0, arg = arg))
+    reinterpreted_batch_ndims = whole_setting(0)
   ),
   function(base, n) constraint_independent(base$support, n),
   derived = list(
@@ -57,6 +57,9 @@ distr_independent <- distr_family(
 )
 
 any_component_constraint <- function(support) {
+  if (!support$varies) {
+    return(support)
+  }
   must <- paste("be", support$description, "for some component")
   tests <- function(x, precision, ends = FALSE) {
     each <- lt_unsqueeze(x, -1 - support$event_dim)
@@ -77,7 +80,7 @@ distr_mixture_same_family <- distr_family(
     mixture_distribution = distribution_setting("distr_categorical", "a `distr_categorical()`"),
     component_distribution = distribution_setting()
   ),
-  function(parts) if (parts$support$varies) any_component_constraint(parts$support) else parts$support,
+  function(parts) any_component_constraint(parts$support),
   derived = list(
     mixing = function(mixture_distribution) mixture_distribution,
     parts = function(component_distribution) component_distribution,

@@ -13,8 +13,8 @@
 #' | `distr_multinomial(total_count, probs)` | `dmultinom(x, total_count, probs)` |
 #'
 #' In the categorical and multinomial families, the classes are along the last axis, so give a
-#' model's scores as `scores$permute(0, 2, 3, 1)`. `distr_categorical()` draws int64 class ids, which
-#' count from 0. The others draw floating point numbers. A draw by `$rsample()` from
+#' model's scores as `scores$permute(0, 2, 3, 1)`. `distr_categorical()` draws int64 class ids,
+#' which count from 0. The others draw floating point numbers. A draw by `$rsample()` from
 #' `distr_one_hot_categorical_straight_through()` has the gradient of `probs`.
 #'
 #' @param probs,logits One of the two: a probability, or its log odds. Over classes, `probs` are
@@ -118,7 +118,9 @@ distr_geometric <- distr_family(
   mean = function(probs, misses) misses / probs,
   variance = function(probs, misses) misses / probs^2,
   mode = function() 0,
-  entropy = function(probs, misses, log_hit, log_miss) -times_log(misses, log_miss) / probs - log_hit
+  entropy = function(probs, misses, log_hit, log_miss) {
+    -times_log(misses, log_miss) / probs - log_hit
+  }
 )
 
 #' @rdname distr-discrete

@@ -12,8 +12,8 @@
 #' * `distr_lkj_cholesky()` gives the Cholesky factors of correlation matrices.
 #'
 #' @param loc Finite vectors.
-#' @param covariance_matrix,precision_matrix,scale_tril One of the three: a positive definite matrix,
-#'   its inverse, or its lower Cholesky factor. Each is also a field of the result.
+#' @param covariance_matrix,precision_matrix,scale_tril One of the three: a positive definite
+#'   matrix, its inverse, or its lower Cholesky factor. Each is also a field of the result.
 #' @param cov_factor A matrix with a row for each entry of `loc`.
 #' @param cov_diag,concentration,scale,temperature Positive.
 #' @param df Above the matrices' size, less 1.
@@ -132,7 +132,8 @@ distr_low_rank_multivariate_normal <- distr_family(
     sizes[[1]]
   },
   rsample = function(self, shape, loc, cov_factor, cov_diag, event_shape) {
-    shared <- rows_times(normal_noise(self, c(shape, last_length(cov_factor))), transposed(cov_factor))
+    factors <- normal_noise(self, c(shape, last_length(cov_factor)))
+    shared <- rows_times(factors, transposed(cov_factor))
     loc + shared + lt_sqrt(cov_diag) * normal_noise(self, c(shape, event_shape))
   },
   variance = function(cov_factor, cov_diag) lt_sum(cov_factor^2, -1) + cov_diag

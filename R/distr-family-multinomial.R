@@ -125,7 +125,7 @@ multinomial_draws <- function(self, shape, total_count, probs) {
 #' @export
 distr_multinomial <- distr_family(
   "multinomial",
-  c(list(total_count = family_setting(function(x, arg) check_whole(x, 0, arg = arg))), class_parameters),
+  c(list(total_count = whole_setting(0)), class_parameters),
   function(total_count) counts_constraint(total_count),
   defaults = c(list(total_count = 1), probs_or_logits), derived = class_forms, float64 = TRUE,
   event_shape = function(classes) classes,
@@ -142,7 +142,8 @@ distr_multinomial <- distr_family(
     log_masses <- beta_log_density(
       counts + 1, total_count - counts + 1, safe_log(chances), safe_log1m(chances)
     )
-    log_factorials <- lt_sum(lt_exp(log_masses) * lt_lgamma(counts + 1), c(-1, -2)) / (total_count + 1)
+    masses <- lt_exp(log_masses) / (total_count + 1)
+    log_factorials <- lt_sum(masses * lt_lgamma(counts + 1), c(-1, -2))
     total_count * class_entropy(probs, logits) + log_factorials - lgamma(total_count + 1)
   }
 )

@@ -104,7 +104,8 @@ distr_generalized_pareto <- distr_family(
     lt_where(ends, loc - scale / lt_where(ends, concentration, -1), Inf)
   }),
   log_prob = function(value, loc, scale, concentration) {
-    -times_log(1 + concentration, pareto_hazard((value - loc) / scale, concentration)) - lt_log(scale)
+    hazard <- pareto_hazard((value - loc) / scale, concentration)
+    -times_log(1 + concentration, hazard) - lt_log(scale)
   },
   cdf = function(value, loc, scale, concentration) {
     -lt_expm1(-pareto_hazard((value - loc) / scale, concentration))

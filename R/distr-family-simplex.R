@@ -22,7 +22,8 @@ distr_dirichlet <- distr_family(
     lt_sum(times_log(concentration - 1, safe_log(value)), -1) - dirichlet_log_total(concentration)
   },
   rsample = function(self, shape, concentration, event_shape) {
-    positive_shares(self, lt_softmax(variates(self, c(shape, event_shape), "gamma_log", concentration), -1))
+    log_sizes <- variates(self, c(shape, event_shape), "gamma_log", concentration)
+    positive_shares(self, lt_softmax(log_sizes, -1))
   },
   mean = function(concentration, total) concentration / total,
   variance = function(concentration, total) {
@@ -52,7 +53,8 @@ distr_logistic_normal <- distr_family(
       lt_sum(lt_log(value), -1)
   },
   rsample = function(self, shape, loc, scale, event_shape) {
-    positive_shares(self, broken_stick(loc + scale * normal_noise(self, c(shape, event_shape - 1L))))
+    x <- loc + scale * normal_noise(self, c(shape, event_shape - 1L))
+    positive_shares(self, broken_stick(x))
   }
 )
 

@@ -32,8 +32,8 @@ distr_wishart <- distr_family(
   },
   rsample = function(self, shape, size, shapes, scale_tril) {
     diagonal <- sqrt(2) * lt_exp(variates(self, c(shape, size), "gamma_log", shapes) / 2)
-    triangle <- lower_triangle(normal_noise(self, c(shape, size, size)), -1) + diagonal_matrix(diagonal)
-    x <- times_own_transpose(exact_product(scale_tril, triangle))
+    below <- lower_triangle(normal_noise(self, c(shape, size, size)), -1)
+    x <- times_own_transpose(exact_product(scale_tril, below + diagonal_matrix(diagonal)))
     # By a few roundings, so that a nearly singular draw stays positive definite.
     lt_where(is_diagonal(x), x * (1 + 4 * size * precision_of(self[[".result"]])), x)
   },
@@ -51,24 +51,22 @@ distr_wishart <- distr_family(
   }
 )
 
-# The partial correlations in column j are independent, and 2 B - 1 for a symmetric beta variable B.
 #' @rdname distr-multivariate
 #' @export
 distr_lkj_cholesky <- distr_family(
   "lkj_cholesky",
-  list(
-    dim = family_setting(function(x, arg) check_whole(x, min = 2, arg = arg)),
-    concentration = constraint_positive()
-  ),
+  list(dim = whole_setting(2), concentration = constraint_positive()),
   constraint_corr_cholesky(),
   defaults = list(concentration = 1), float64 = TRUE,
+  # Each partial correlation is a symmetric beta variable on -1 to 1, with its column's shape.
   derived = list(shapes = function(dim, concentration) {
     lt_unsqueeze(concentration, -1) + as.array((dim - 1 - seq_len(dim - 1)) / 2)
   }),
   event_shape = function(dim) c(dim, dim),
   log_prob = function(value, dim, shapes) {
     log_diagonal <- lt_log(lt_narrow(diagonal_of(value), -1, 1, dim - 1))
-    lt_sum((2 * shapes - 2) * log_diagonal - log_beta(shapes, 0.5) * as.array(dim - seq_len(dim - 1)), -1)
+    column_lengths <- as.array(dim - seq_len(dim - 1))
+    lt_sum((2 * shapes - 2) * log_diagonal - log_beta(shapes, 0.5) * column_lengths, -1)
   },
   rsample = function(self, shape, dim, shapes) {
     each <- lt_index_select(shapes, -1, cells_below_diagonal(dim) %% dim)

@@ -75,10 +75,13 @@ register_cross(c("normal", "laplace"), "laplace", function(p, q) {
   -mean_distance(p, q$loc) / q$scale - lt_log(2 * q$scale)
 })
 
-register_cross(c("normal", "gumbel", "exponential", gamma_families, "uniform"), "gumbel", function(p, q) {
-  (q$loc - p$mean) / q$scale - lt_exp(q$loc / q$scale + log_mean_of_decay(p, q$scale)) -
-    lt_log(q$scale)
-})
+register_cross(
+  c("normal", "gumbel", "exponential", gamma_families, "uniform"), "gumbel",
+  function(p, q) {
+    (q$loc - p$mean) / q$scale - lt_exp(q$loc / q$scale + log_mean_of_decay(p, q$scale)) -
+      lt_log(q$scale)
+  }
+)
 
 register_cross(
   c("beta", "continuous_bernoulli", "exponential", gamma_families, "pareto", "uniform"),
@@ -87,9 +90,10 @@ register_cross(
 
 gamma_log_total <- function(q) lt_lgamma(q$concentration) - q$concentration * lt_log(q$rate)
 
-register_cross(c("beta", "exponential", gamma_families, "pareto", "uniform"), gamma_families, function(p, q) {
-  (q$concentration - 1) * mean_of_log(p) - q$rate * p$mean - gamma_log_total(q)
-})
+register_cross(
+  c("beta", "exponential", gamma_families, "pareto", "uniform"), gamma_families,
+  function(p, q) (q$concentration - 1) * mean_of_log(p) - q$rate * p$mean - gamma_log_total(q)
+)
 
 register_cross("inverse_gamma", "inverse_gamma", function(p, q) {
   -(q$concentration + 1) * mean_of_log(p) - q$rate * p$concentration / p$rate - gamma_log_total(q)

@@ -30,7 +30,9 @@ register_kl("binomial", "binomial", function(p, q) {
 class_families <- c("one_hot_categorical", "one_hot_categorical_straight_through")
 
 class_divergence <- function(p, q) {
-  if (p$classes != q$classes) stop_shape("{.arg p} has {p$classes} classes, but {.arg q} has {q$classes}.")
+  if (p$classes != q$classes) {
+    stop_shape("{.arg p} has {p$classes} classes, but {.arg q} has {q$classes}.")
+  }
   lt_sum(log_ratio_term(p$probs, p$logits, q$logits), -1)
 }
 
@@ -64,13 +66,15 @@ register_kl(normal_vector_families, normal_vector_families, function(p, q) {
 })
 
 register_kl("independent", "independent", function(p, q) {
-  if (p$n != q$n) stop_value("{.arg p} and {.arg q} must have the same {.arg reinterpreted_batch_ndims}.")
+  if (p$n != q$n) {
+    stop_value("{.arg p} and {.arg q} must have the same {.arg reinterpreted_batch_ndims}.")
+  }
   sum_of_last(divergence_of(p$base, q$base), p$n)
 })
 
 register_kl("transformed", "transformed", function(p, q) {
   if (!identical(transform_signature(p$transforms), transform_signature(q$transforms))) {
-    stop_value("{.arg p} and {.arg q} must have the same transforms, for there to be a closed form.")
+    stop_value("{.arg p} and {.arg q} must have the same transforms, or there is no closed form.")
   }
   sum_of_last(divergence_of(p$base, q$base), p$joint - length(p$base$event_shape))
 })

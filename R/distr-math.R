@@ -36,7 +36,8 @@ times_log <- function(weight, log) weight * lt_where(weight == 0 & !lt_isfinite(
 # log(1 - exp(x)), for x of at most 0.
 log1m_exp <- function(x) {
   near <- x > -1
-  lt_where(near, safe_log(-lt_expm1(lt_where(near, x, -1))), lt_log1p(-lt_exp(lt_where(near, -1, x))))
+  far <- lt_log1p(-lt_exp(lt_where(near, -1, x)))
+  lt_where(near, safe_log(-lt_expm1(lt_where(near, x, -1))), far)
 }
 
 # log(1 + x^2), where the square may overflow.

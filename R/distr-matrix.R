@@ -52,7 +52,7 @@ sums_after <- function(x) lt_flip(sums_before(lt_flip(x, -1)), -1)
 
 check_square <- function(x, arg, n = last_length(x)) {
   if (!identical(last_axes(x$shape, 2L), c(n, n))) {
-    stop_shape("{.arg {arg}} must end in the shape {shape_text(c(n, n))}, not {shape_text(x$shape)}.")
+    stop_shape("{.arg {arg}} must end in {shape_text(c(n, n))}, not {shape_text(x$shape)}.")
   }
   n
 }

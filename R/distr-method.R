@@ -7,8 +7,8 @@ is_interval <- function(support) !is.null(support$lower)
 inner_point <- function(support, dtype) {
   lower <- lt_detach(as_real(support$lower, dtype))
   upper <- lt_detach(as_real(support$upper, dtype))
-  margin <- if (support$discrete) 0 else lt_clamp((upper - lower) / 2, max = lt_clamp(abs(lower), 1))
-  margin <- lt_where(lt_isfinite(margin), margin, 1)
+  margin <- lt_minimum((upper - lower) / 2, lt_clamp(abs(lower), 1))
+  margin <- if (support$discrete) 0 else lt_where(lt_isfinite(margin), margin, 1)
   lt_minimum(lt_maximum(lower + margin, 0), upper - margin)
 }
 

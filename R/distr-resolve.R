@@ -110,7 +110,8 @@ declared <- function(self, method) {
 over_batch <- function(self, x, event = integer()) {
   d <- self[[".d"]]
   if (!is_tensor(x)) {
-    x <- lt_to(as_real(check_numeric(x, "a family's result"), self[[".result"]]), device = self$device)
+    x <- as_real(check_numeric(x, "a family's result"), self[[".result"]])
+    x <- lt_to(x, device = self$device)
   } else if (is_floating(x)) {
     x <- as_real(x, self[[".result"]])
   }

@@ -15,7 +15,8 @@ on_last_axes <- function(n, f) {
 transform_softmax <- function() {
   distr_transform(
     "softmax", function(x) lt_softmax(x, -1), lt_log,
-    domain = real_vectors, codomain = constraint_simplex(), forward_shape = on_last_axes(1L, identity)
+    domain = real_vectors, codomain = constraint_simplex(),
+    forward_shape = on_last_axes(1L, identity)
   )
 }
 
@@ -49,7 +50,9 @@ cells_below_diagonal <- function(n) which(upper.tri(diag(n))) - 1
 
 triangle_size <- function(entries) {
   n <- (1 + sqrt(1 + 8 * entries)) / 2
-  if (n != round(n)) stop_shape("{entries} numbers do not fill the part of a matrix below its diagonal.")
+  if (n != round(n)) {
+    stop_shape("{entries} numbers do not fill the part of a matrix below its diagonal.")
+  }
   n
 }
 
@@ -115,13 +118,17 @@ transform_reshape <- function(in_shape, out_shape) {
   }
   rule <- function(from, to) {
     on_last_axes(length(from), function(found) {
-      if (identical(found, from)) to else stop_shape("{shape_text(found)} is not {shape_text(from)}.")
+      if (!identical(found, from)) {
+        stop_shape("The last axes must be {shape_text(from)}, not {shape_text(found)}.")
+      }
+      to
     })
   }
   reals <- function(shape) constraint_independent(constraint_real(), length(shape))
   distr_transform(
     "reshape", function(x) lt_reshape(x, rule(from, to)(x$shape)),
     function(y) lt_reshape(y, rule(to, from)(y$shape)), function(x, y) 0, reals(from), reals(to),
-    settings = list(from = from, to = to), forward_shape = rule(from, to), inverse_shape = rule(to, from)
+    settings = list(from = from, to = to),
+    forward_shape = rule(from, to), inverse_shape = rule(to, from)
   )
 }

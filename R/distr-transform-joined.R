@@ -65,7 +65,8 @@ piecewise <- function(name, tseq, dim, lengths, pieces, join) {
     join(do.call(Map, c(list(f, each), lapply(list(...), pieces))), dim)
   }
   constraint <- function(side) {
-    description <- paste(unique(vapply(each, function(x) x[[side]]$description, "")), collapse = ", or ")
+    descriptions <- vapply(each, function(x) x[[side]]$description, "")
+    description <- paste(unique(descriptions), collapse = ", or ")
     new_constraint(description, function(x, precision, ends = FALSE) {
       ok <- apply_each(function(part, x) meets_constraint(part[[side]], x, precision, ends), x)
       list(value_test(x, paste0("be ", description, ", as its part's transform needs"), ok = ok))
@@ -85,7 +86,9 @@ piecewise <- function(name, tseq, dim, lengths, pieces, join) {
 transform_cat <- function(tseq, dim = -1, lengths = 1) {
   dim <- check_whole(dim, max = -1)
   lengths <- check_wholes(lengths, length(tseq), min = 0)
-  pieces <- function(x) Map(function(end, n) lt_narrow(x, dim, end - n, n), cumsum(lengths), lengths)
+  pieces <- function(x) {
+    Map(function(end, n) lt_narrow(x, dim, end - n, n), cumsum(lengths), lengths)
+  }
   piecewise("cat", tseq, dim, lengths, pieces, lt_cat)
 }
 

@@ -25,7 +25,10 @@ transform_affine <- function(loc, scale, event_dim = 0) {
 #' @rdname distr-transforms
 #' @export
 transform_exp <- function() {
-  distr_transform("exp", lt_exp, lt_log, function(x, y) x, codomain = constraint_positive(), sign = rising)
+  distr_transform(
+    "exp", lt_exp, lt_log, function(x, y) x,
+    codomain = constraint_positive(), sign = rising
+  )
 }
 
 #' @rdname distr-transforms
@@ -81,7 +84,9 @@ transform_tanh <- function() {
 
 #' @rdname distr-transforms
 #' @export
-transform_abs <- function() distr_transform("abs", lt_abs, identity, codomain = constraint_nonnegative())
+transform_abs <- function() {
+  distr_transform("abs", lt_abs, identity, codomain = constraint_nonnegative())
+}
 
 #' @rdname distr-transforms
 #' @export
@@ -109,7 +114,8 @@ transform_custom <- function(forward, inverse, log_abs_det_jacobian, domain = co
     stop_value("{.arg domain} and {.arg codomain} must be constraints on single numbers.")
   }
   distr_transform(
-    "custom", check_function(forward), check_function(inverse), check_function(log_abs_det_jacobian),
-    domain, codomain, if (!is.null(sign)) function(dtype) sign, list(forward = forward)
+    "custom", check_function(forward), check_function(inverse),
+    check_function(log_abs_det_jacobian), domain, codomain,
+    if (!is.null(sign)) function(dtype) sign, list(forward = forward)
   )
 }

@@ -73,7 +73,7 @@ transform_input <- function(x, parts, domain = parts$domain) {
 
 check_transform_rank <- function(shape, domain) {
   if (length(shape) < domain$event_dim) {
-    stop_shape("This transform needs {domain$event_dim} ax{?is/es}, but the shape is {shape_text(shape)}.")
+    stop_shape("This transform needs {domain$event_dim} ax{?is/es}, not {length(shape)}.")
   }
   shape
 }

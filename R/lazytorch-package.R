@@ -6,6 +6,7 @@
 #'   less, and keeps a NaN or an infinity from spreading to the rest of its 4x4 tile.
 #' * `lazytorch.fusion`: `FALSE` runs each operation by itself.
 #' * `lazytorch.cache_images`: `FALSE` decodes each file again in every epoch.
+#' * `lazytorch.validate_args`: see [set_default_validate_args()].
 #' @keywords internal
 #' @useDynLib lazytorch, .registration = TRUE
 #' @importFrom Rcpp evalCpp

@@ -86,15 +86,17 @@ photo_of <- function(image) {
 letterboxed <- function(picture, size) {
   frame <- array(NA_character_, round(size * max(dim(picture) / size)))
   before <- (dim(frame) - dim(picture)) %/% 2L
-  frame[before[[1]] + seq_len(nrow(picture)), before[[2]] + seq_len(ncol(picture))] <- as.matrix(picture)
+  at <- Map(function(start, n) start + seq_len(n), before, dim(picture))
+  frame[at[[1]], at[[2]]] <- as.matrix(picture)
   grDevices::as.raster(frame)
 }
 
 draw_entropy <- function(panels, area, palette, vmax) {
   size <- dim(panels[[1]]$Entropy)
   line <- min(line_height(0.9), area[[2]] / 12, area[[1]] / 20)
-  grid <- grid_layout(length(panels), length(panels[[1]]), size, area - c(0, 3.5 * line), TRUE, NULL, NULL)
-  bottom <- (area[[2]] - grid$height - 3.5 * line) / 2
+  room <- area - c(0, 3.5 * line)
+  grid <- grid_layout(length(panels), length(panels[[1]]), size, room, TRUE, NULL, NULL)
+  bottom <- (room[[2]] - grid$height) / 2
   for (i in seq_along(panels)) {
     for (j in seq_along(panels[[i]])) {
       title <- if (i <= grid$columns) names(panels[[i]])[[j]]

@@ -83,8 +83,8 @@ These have PyTorch's parameters, and the \link[=distributions]{methods of all di
 
 
 In the categorical and multinomial families, the classes are along the last axis, so give a
-model's scores as \code{scores$permute(0, 2, 3, 1)}. \code{distr_categorical()} draws int64 class ids, which
-count from 0. The others draw floating point numbers. A draw by \verb{$rsample()} from
+model's scores as \code{scores$permute(0, 2, 3, 1)}. \code{distr_categorical()} draws int64 class ids,
+which count from 0. The others draw floating point numbers. A draw by \verb{$rsample()} from
 \code{distr_one_hot_categorical_straight_through()} has the gradient of \code{probs}.
 }
 \examples{

@@ -51,8 +51,8 @@ distr_lkj_cholesky(dim, concentration = 1, validate_args = NULL)
 \arguments{
 \item{loc}{Finite vectors.}
 
-\item{covariance_matrix, precision_matrix, scale_tril}{One of the three: a positive definite matrix,
-its inverse, or its lower Cholesky factor. Each is also a field of the result.}
+\item{covariance_matrix, precision_matrix, scale_tril}{One of the three: a positive definite
+matrix, its inverse, or its lower Cholesky factor. Each is also a field of the result.}
 
 \item{validate_args}{Whether to check arguments. \code{NULL} follows \code{\link[=set_default_validate_args]{set_default_validate_args()}}.}
 

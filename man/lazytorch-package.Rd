@@ -18,6 +18,7 @@ Trains and scores image segmentation models with the workflow of 'fastai' and no
 less, and keeps a NaN or an infinity from spreading to the rest of its 4x4 tile.
 \item \code{lazytorch.fusion}: \code{FALSE} runs each operation by itself.
 \item \code{lazytorch.cache_images}: \code{FALSE} decodes each file again in every epoch.
+\item \code{lazytorch.validate_args}: see \code{\link[=set_default_validate_args]{set_default_validate_args()}}.
 }
 }
 

@@ -27,12 +27,9 @@ uncertain those are, in nats: from 0 to the logarithm of the number of classes.}
 
 \item{filename}{\code{NULL}, or where to write the maps: a PNG or TIFF file for each image, or one
 folder, in which they take the images' names. A folder that ends in \code{/} is made if need be. Ids
-are written as by \code{\link[=write_mask]{write_mask()}}, and probabilities as a float TIFF file with a band for each
-class. A GeoTIFF's place on the earth is copied to a TIFF file. An image, or a file of the
-existing folder, in which they take the images' names. Ids are written as by \code{\link[=write_mask]{write_mask()}},
-probabilities as a float TIFF file with a band for each class, and entropies as one with one
-band. A GeoTIFF's place on the earth is copied to a TIFF file. An image, or a file of the
-learner's data, is never overwritten.}
+are written as by \code{\link[=write_mask]{write_mask()}}, entropies as a float TIFF file, and probabilities as one
+with a band for each class. A GeoTIFF's place on the earth is copied to a TIFF file. An image,
+or a file of the learner's data, is never overwritten.}
 
 \item{tta}{Whether to average the probabilities over mirror images (test-time augmentation):
 \code{"horizontal"} for two, \code{"dihedral"} for all eight, \code{FALSE} for none, or \code{TRUE} for eight if

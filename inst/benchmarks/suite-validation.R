@@ -19,7 +19,10 @@ bench_validation <- function(repeats = 300) {
     values <- lapply(work, function(run) fingerprint(run()))
     seconds <- replicate(repeats, vapply(sample(work), seconds_of, 0)[names(work)])
     lapply(names(work), function(form) {
-      list(case = case, side = "lazytorch", form = form, seconds = seconds[form, ], value = values[[form]])
+      list(
+        case = case, side = "lazytorch", form = form, seconds = seconds[form, ],
+        value = values[[form]]
+      )
     })
   }))
   folder <- shared(inputs = list(value, loc, scale, log_scale))

@@ -1,6 +1,8 @@
 reference <- distribution_fixture()
 
-scaled_case <- function(case) case_distribution(case, lapply(case_inputs(case), function(x) (0.9 * x)$eval()))
+scaled_case <- function(case) {
+  case_distribution(case, lapply(case_inputs(case), function(x) (0.9 * x)$eval()))
+}
 
 test_that("every pair that PyTorch knows has its divergence", {
   ps <- lapply(reference$cases, case_distribution)
@@ -63,11 +65,15 @@ test_that("pairs with no closed form, or of other shapes, are classed errors", {
     kl_divergence(distr_binomial(2, 0.5), distr_binomial(3, 0.5)), register_kl(1, "normal", sum),
     kl_divergence(distr_transformed(normal, transform_exp()), distr_transformed(normal, list()))
   )
-  for (code in values) expect_error(eval(code), class = "lazytorch_error_value", label = deparse1(code))
+  for (code in values) {
+    expect_error(eval(code), class = "lazytorch_error_value", label = deparse1(code))
+  }
   shapes <- alist(
     kl_divergence(distr_normal(1:2, 1), distr_normal(1:3, 1)),
     kl_divergence(distr_dirichlet(1:2), distr_dirichlet(1:3)),
     kl_divergence(distr_categorical(1:2), distr_categorical(as.array(1)))
   )
-  for (code in shapes) expect_error(eval(code), class = "lazytorch_error_shape", label = deparse1(code))
+  for (code in shapes) {
+    expect_error(eval(code), class = "lazytorch_error_shape", label = deparse1(code))
+  }
 })

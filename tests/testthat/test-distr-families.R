@@ -13,7 +13,8 @@ test_that("every class of torch.distributions is exported, and has a case", {
 case_results <- function(d, value, names) {
   lapply(stats::setNames(nm = names), function(name) {
     member <- do.call(`$`, list(d, name))
-    if (is_tensor(member)) member else if (name %in% c("log_prob", "cdf")) member(value) else member()
+    if (is.function(member) && name %in% c("log_prob", "cdf")) member <- member(value)
+    if (is.function(member)) member() else member
   })
 }
 
@@ -22,18 +23,22 @@ for (dtype in c("float64", "float32")) {
     for (case in reference$cases) {
       d <- case_distribution(case, case_inputs(case, dtype = dtype))
       expected <- case$results
-      # PyTorch's formula for this mode is not the density's peak, which is tested below.
+      # PyTorch gives NaN for this mode, which is tested below.
       if (startsWith(case$code, "distr_kumaraswamy")) expected$mode <- NULL
       # Its Bessel functions are good to 7 digits. R's are the reference for those.
       if (startsWith(case$code, "distr_von_mises")) expected[c("log_prob", "variance")] <- NULL
       results <- case_results(d, stored_tensor(case$value, dtype = dtype), names(expected))
       expect_identical(
         c(list(d$batch_shape, d$event_shape), lapply(results, dim)),
-        lapply(c(list(case$batch_shape, case$event_shape), lapply(expected, `[[`, "shape")), stored_shape),
+        lapply(
+          c(list(case$batch_shape, case$event_shape), lapply(expected, `[[`, "shape")), stored_shape
+        ),
         label = case$code
       )
       types <- vapply(results, native_dtype, "")
-      expect_true(all(types %in% c(dtype, "int64"), d$has_rsample >= case$has_rsample), label = case$code)
+      expect_true(
+        all(types %in% c(dtype, "int64"), d$has_rsample >= case$has_rsample), label = case$code
+      )
       expect_each_close(
         unlist(lapply(results, row_major)), unlist(lapply(expected, stored_values)),
         if (dtype == "float64") 1e-10 else 2e-4, 1, case$code
@@ -58,7 +63,9 @@ test_that("icdf inverts cdf in every family that has them", {
       expect_each_close(d$cdf(x), rep(as.double(p), each = 2), 1e-8, label = case$code)
     }
     expect_identical(row_major(d$cdf(d$icdf(1))), c(1, 1), label = case$code)
-    if (!d$support$discrete) expect_identical(row_major(d$cdf(d$icdf(0))), c(0, 0), label = case$code)
+    if (!d$support$discrete) {
+      expect_identical(row_major(d$cdf(d$icdf(0))), c(0, 0), label = case$code)
+    }
   }
   expect_identical(inverted, 35)
 })
@@ -77,14 +84,16 @@ smooth_results <- function(case, inputs, wanted = NULL) {
   )
   frame <- environment()
   results <- lapply(methods[wanted %||% names(methods)], function(x) if_defined(eval(x, frame)))
-  if (is.null(wanted)) Filter(function(x) !is.null(x) && all(is.finite(x))$item(), results) else results
+  Filter(function(x) !is.null(wanted) || (!is.null(x) && all(is.finite(x))$item()), results)
 }
 
 test_that("gradients match finite differences in every family", {
   set.seed(1)
   random_like <- function(x) f64(stats::runif(length(x), -1, 1))$reshape(x$shape)
   for (case in reference$cases) {
-    inputs <- c(case_inputs(case), value = stored_tensor(case$value), p = f64(matrix(c(0.1, 0.5, 0.9))))
+    inputs <- c(
+      case_inputs(case), value = stored_tensor(case$value), p = f64(matrix(c(0.1, 0.5, 0.9)))
+    )
     leaves <- lapply(inputs, tensor, requires_grad = TRUE)
     results <- smooth_results(case, leaves)
     weights <- lapply(results, random_like)
@@ -248,7 +257,9 @@ test_that("a user's family has all the machinery", {
   expect_error(rayleigh()$log_prob(-1), "at least 0", class = "lazytorch_error_value")
   expect_error(d$mean, "does not define", class = "lazytorch_error_value")
   withr::defer(rm("rayleigh | rayleigh", envir = kl_rules))
-  register_kl("rayleigh", "rayleigh", function(p, q) p$spread / q$spread - 1 - log(p$spread / q$spread))
+  register_kl(
+    "rayleigh", "rayleigh", function(p, q) p$spread / q$spread - 1 - log(p$spread / q$spread)
+  )
   expect_each_close(kl_divergence(d, rayleigh()), 3 - log(4))
 
   real <- constraint_real()
@@ -262,7 +273,9 @@ test_that("a user's family has all the machinery", {
     distr_family("x", list(a = real), real), distr_family("x", like = sum),
     distr_family("x", list(a = real), real, function(a) "text")(1)$log_prob(1)
   )
-  for (code in bad) expect_error(eval(code), class = "lazytorch_error_value", label = deparse1(code))
+  for (code in bad) {
+    expect_error(eval(code), class = "lazytorch_error_value", label = deparse1(code))
+  }
   lazy_draws <- distr_family("x", list(a = real), real, function(a) a, sample = function(a) a)
   expect_error(lazy_draws(1)$sample(3), class = "lazytorch_error_shape")
 })

@@ -48,7 +48,9 @@ test_that("each method of drawing fits R's probabilities, from tiny parameters t
 
 test_that("draws of counts over classes fit their masses", {
   set.seed(3)
-  for (case in Filter(function(case) grepl("^distr_(one_hot|multinomial)", case$code), reference$cases)) {
+  for (case in Filter(
+    function(case) grepl("^distr_(one_hot|multinomial)", case$code), reference$cases
+  )) {
     d <- case_distribution(case)
     x <- as.array(d$sample(4000))[, 2, ]
     keys <- drop(x %*% c(1, 10, 100))
@@ -63,7 +65,9 @@ test_that("draws of counts over classes fit their masses", {
   counted <- as.double(distr_multinomial(20000, weights)$sample())
   for (counts in list(drawn, counted)) {
     expect_identical(sum(counts[weights == 0]) + 0, 0)
-    expect_fits(stats::chisq.test(counts[weights > 0], p = weights[weights > 0] / 48)$p.value, "classes")
+    expect_fits(
+      stats::chisq.test(counts[weights > 0], p = weights[weights > 0] / 48)$p.value, "classes"
+    )
   }
 })
 
@@ -128,7 +132,9 @@ test_that("draws stay inside the support where float32 would round them out", {
     distr_wishart(2.1, diag(3)), distr_lkj_cholesky(3, 0.01), distr_logistic_normal(0, 100),
     distr_transformed(distr_normal(0, 30), transform_tanh())
   )
-  for (d in awkward) expect_true(all(is.finite(d$log_prob(d$sample(2000))))$item(), label = format(d))
+  for (d in awkward) {
+    expect_true(all(is.finite(d$log_prob(d$sample(2000))))$item(), label = format(d))
+  }
 })
 
 test_that("only rsample() carries a gradient", {

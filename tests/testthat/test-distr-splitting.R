@@ -28,7 +28,9 @@ likelihoods <- list(
   },
   draws = function(out, y) {
     shares <- distr_dirichlet(exp(out))
-    chosen <- distr_categorical(logits = out)$sample() + distr_multinomial(5, logits = out)$sample()$sum(-1)
+    chosen <- distr_categorical(logits = out)$sample() + distr_multinomial(
+      5, logits = out
+    )$sample()$sum(-1)
     (shares$rsample(2)^2)$sum(c(0, -1)) * chosen - kl_divergence(shares, distr_dirichlet(1:4))
   }
 )
@@ -82,7 +84,9 @@ expect_position_in_whole_batch <- function() {
     values[cbind(c(33, 21, 21), c(2, 29, 17), c(1, 4, 45))] <- c(-1, NaN, -2.5)
     w <- f64(1, requires_grad = TRUE, device = default_device())
     scale <- lazy(f64(values, device = default_device())$eval(), batch = axis - 1) * w
-    for (d in list(distr_normal(0, scale), distr_uniform(-0.5, lt_where(is.na(scale), -7, scale)))) {
+    for (d in list(
+      distr_normal(0, scale), distr_uniform(-0.5, lt_where(is.na(scale), -7, scale))
+    )) {
       loss <- sum(d$entropy())
       budget <- share_of_whole(loss, 0.15)
       expect_lt(min(with_memory_budget(budget, memory_plan(loss))$regions$chunk, na.rm = TRUE), 10)
@@ -99,7 +103,10 @@ expect_position_in_whole_batch <- function() {
 test_that("a split check gives the position and the count in the whole batch", {
   expect_position_in_whole_batch()
   x <- lazy(tensor(rbind(c(1, -1, 2), c(0.5, 3, 4))))
-  expect_error(sum(distr_poisson(1)$log_prob(x[x > 0]))$item(), "0.5 at [3].\nThis fails for 1 of 5", fixed = TRUE)
+  expect_error(
+    sum(distr_poisson(1)$log_prob(x[x > 0]))$item(), "0.5 at [3].\nThis fails for 1 of 5",
+    fixed = TRUE
+  )
 })
 
 expect_random_graphs <- function(seeds) {
@@ -124,7 +131,10 @@ test_that("the GPU gives the CPU's results in every family", {
     leaves <- lapply(case_inputs(case), tensor, requires_grad = TRUE)
     d <- case_distribution(case, leaves)
     x <- withr::with_seed(1, if (d$has_rsample) d$rsample(3) else d$sample(3))
-    found <- list(x, d$log_prob(x), if_defined(d$cdf(x)), if (length(d$event_shape) == 0L) if_defined(d$icdf(0.3)), if_defined(d$mean))
+    found <- list(
+      x, d$log_prob(x), if_defined(d$cdf(x)),
+      if (length(d$event_shape) == 0L) if_defined(d$icdf(0.3)), if_defined(d$mean)
+    )
     found <- Filter(Negate(is.null), found)
     expect_setequal(vapply(found, native_device, ""), default_device())
     sum(found[[2]])$backward()

@@ -23,7 +23,8 @@ discrete <- list(
   in_stats("binom", distr_binomial, c(1, 12, 1e4, 1e9), chances),
   in_stats("geom", distr_geometric, chances[-1]),
   in_stats(
-    "nbinom", function(n, p) distr_negative_binomial(n, 1 - p), c(0.3, 1, 40, 1e7), c(2^-6, 0.5, 0.875)
+    "nbinom", function(n, p) distr_negative_binomial(n, 1 - p),
+    c(0.3, 1, 40, 1e7), c(2^-6, 0.5, 0.875)
   )
 )
 
@@ -31,7 +32,9 @@ levels <- c(1e-250, 1e-60, 1e-12, 1e-4, 0.02, 0.3, 0.4999, 0.7, 0.99, 1 - 1e-6, 
 
 # Gives each row of parameters with each level, and R's function of each kind on those.
 crossed <- function(family) {
-  grid <- unname(as.list(family$grid[rep(seq_len(nrow(family$grid)), length(levels)), , drop = FALSE]))
+  grid <- unname(
+    as.list(family$grid[rep(seq_len(nrow(family$grid)), length(levels)), , drop = FALSE])
+  )
   list(
     p = rep(levels, each = nrow(family$grid)),
     ours = function(keep) do.call(family$make, lapply(grid, function(x) f64(x[keep]))),
@@ -108,10 +111,19 @@ test_that("slopes in the shapes are right in each region of the incomplete funct
     x <- stats::qgamma(p, a)
     b <- 2 * a + 1
     y <- stats::qbeta(p, a, b)
-    expect_each_close(ours(function(a) distr_gamma(a, 1)$cdf(x)), slope(function(a) stats::pgamma(x, a)), 1e-5)
-    expect_each_close(ours(function(a) distr_gamma(a, 1)$icdf(p)), slope(function(a) stats::qgamma(p, a)), 1e-5)
-    expect_each_close(ours(function(a) distr_beta(a, b)$cdf(y)), slope(function(a) stats::pbeta(y, a, b)), 1e-5)
-    expect_each_close(ours(function(a) distr_beta(b, a)$icdf(p)), slope(function(a) stats::qbeta(p, b, a)), 1e-5, 1e-5)
+    expect_each_close(
+      ours(function(a) distr_gamma(a, 1)$cdf(x)), slope(function(a) stats::pgamma(x, a)), 1e-5
+    )
+    expect_each_close(
+      ours(function(a) distr_gamma(a, 1)$icdf(p)), slope(function(a) stats::qgamma(p, a)), 1e-5
+    )
+    expect_each_close(
+      ours(function(a) distr_beta(a, b)$cdf(y)), slope(function(a) stats::pbeta(y, a, b)), 1e-5
+    )
+    expect_each_close(
+      ours(function(a) distr_beta(b, a)$icdf(p)), slope(function(a) stats::qbeta(p, b, a)), 1e-5,
+      1e-5
+    )
   }
 })
 
@@ -119,10 +131,10 @@ test_that("no parameter makes an iteration run on", {
   wild <- c(NaN, -Inf, -1, 0, 1e-300, 0.5, 1e18, 1e300, Inf)
   grid <- lapply(expand.grid(wild, wild, wild), f64)
   inputs <- c(
-    gamma_lower = 2, gamma_upper = 2, beta_lower = 3, gamma_log_quantile = 2, beta_logit_quantile = 3,
-    poisson_entropy = 1, binomial_entropy = 2, poisson_quantile = 2, binomial_quantile = 3,
-    negative_binomial_quantile = 3, gamma_log_variate = 2, poisson_variate = 2, binomial_variate = 3,
-    von_mises_variate = 2
+    gamma_lower = 2, gamma_upper = 2, beta_lower = 3, gamma_log_quantile = 2,
+    beta_logit_quantile = 3, poisson_entropy = 1, binomial_entropy = 2, poisson_quantile = 2,
+    binomial_quantile = 3, negative_binomial_quantile = 3, gamma_log_variate = 2,
+    poisson_variate = 2, binomial_variate = 3, von_mises_variate = 2
   )
   for (name in names(inputs)) {
     values <- as.double(do.call(special_function, c(name, unname(grid[seq_len(inputs[[name]])]))))

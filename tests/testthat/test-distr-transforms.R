@@ -59,12 +59,18 @@ test_that("bad transforms are classed errors", {
     transform_reshape(2, 2)(1:3), transform_cat(list(transform_exp()), -1, 2)(1:3),
     distr_transformed(distr_normal(0, 1), transform_softmax())
   )
-  for (code in shapes) expect_error(eval(code), class = "lazytorch_error_shape", label = deparse(code))
+  for (code in shapes) {
+    expect_error(eval(code), class = "lazytorch_error_shape", label = deparse(code))
+  }
   values <- alist(
-    transform_compose(list(exp)), transform_affine("a", 1), transform_stack(list(transform_exp()), 0),
+    transform_compose(list(exp)), transform_affine("a", 1), transform_stack(
+      list(transform_exp()), 0
+    ),
     transform_cat(list(transform_softmax())), transform_exp()$nonsense,
     distr_transformed(distr_normal(0, 1), exp), transform_custom(exp, log, sum, sign = 2),
     distr_transformed(distr_normal(0, 1), transform_abs())$cdf(1)
   )
-  for (code in values) expect_error(eval(code), class = "lazytorch_error_value", label = deparse(code))
+  for (code in values) {
+    expect_error(eval(code), class = "lazytorch_error_value", label = deparse(code))
+  }
 })

@@ -45,11 +45,20 @@ test_that("each constraint refuses what it should, at once or when computed", {
     list(quote(distr_categorical(logits = x)), c(0, Inf), "must be finite or -Inf"),
     list(quote(distr_categorical(logits = x)), c(-Inf, -Inf), "but the largest is -Inf"),
     list(quote(distr_dirichlet(x)), c(1, 0), "`concentration` must be positive"),
-    list(quote(distr_multivariate_normal(1:2, x)), rbind(2:1, 0:1), "symmetric, but it is 1 at [1, 2]"),
+    list(
+      quote(distr_multivariate_normal(1:2, x)), rbind(2:1, 0:1), "symmetric, but it is 1 at [1, 2]"
+    ),
     list(quote(distr_multivariate_normal(1:2, x)), rbind(1:2, 2:1), "positive definite"),
-    list(quote(distr_multivariate_normal(1:2, NULL, x)), -unit, "`precision_matrix` must be positive"),
-    list(quote(distr_wishart(2, scale_tril = x)), unit + 1, "be lower triangular, but it is 1 at [1, 2]"),
-    list(quote(distr_wishart(2, scale_tril = x)), diag(1:0), "positive diagonal, but it is 0 at [2, 2]"),
+    list(
+      quote(distr_multivariate_normal(1:2, NULL, x)), -unit, "`precision_matrix` must be positive"
+    ),
+    list(
+      quote(distr_wishart(2, scale_tril = x)), unit + 1,
+      "be lower triangular, but it is 1 at [1, 2]"
+    ),
+    list(
+      quote(distr_wishart(2, scale_tril = x)), diag(1:0), "positive diagonal, but it is 0 at [2, 2]"
+    ),
     list(quote(distr_transformed(normal, transform_affine(0, x))), 0, "`scale` other than 0"),
     list(quote(distr_independent(distr_laplace(0, x), 1)), c(1, 0), "In distr_laplace(): `scale`"),
 
@@ -61,7 +70,9 @@ test_that("each constraint refuses what it should, at once or when computed", {
     list(quote(distr_pareto(2, 1)$log_prob(x)), 1, "at least `scale`"),
     list(quote(distr_generalized_pareto(0, 1, -1)$log_prob(x)), 2, "at most `loc - scale"),
     list(quote(distr_bernoulli(0.5)$log_prob(x)), 0.5, "must be 0 or 1"),
-    list(quote(distr_binomial(3:2, 0.5)$log_prob(x)), 3, "at most `total_count`, but it is 3 at [2]"),
+    list(
+      quote(distr_binomial(3:2, 0.5)$log_prob(x)), 3, "at most `total_count`, but it is 3 at [2]"
+    ),
     list(quote(distr_categorical(1:3)$log_prob(x)), c(2, 3), "at most 2, but it is 3 at [2]"),
     list(quote(distr_one_hot_categorical(1:2)$log_prob(x)), c(1, 1), "but the sum is 2"),
     list(quote(distr_multinomial(3, 1:2)$log_prob(x)), c(1, 1), "must sum to 3"),
@@ -110,7 +121,9 @@ test_that("NA fails in every parameter and value of every family, unless checks 
 })
 
 test_that("checks can be turned off for one distribution, or by default", {
-  expect_each_close(distr_poisson(2, validate_args = FALSE)$log_prob(0.5), log(2) / 2 - 2 - lgamma(1.5), 1e-6)
+  expect_each_close(
+    distr_poisson(2, validate_args = FALSE)$log_prob(0.5), log(2) / 2 - 2 - lgamma(1.5), 1e-6
+  )
   loose <- distr_independent(distr_exponential(c(1, -1), validate_args = FALSE), 1)
   expect_true(is.nan(loose$log_prob(c(-1, 1))$item()))
   withr::local_options(lazytorch.validate_args = NULL)
@@ -129,16 +142,22 @@ test_that("wrong shapes and arguments are refused by the line that has them", {
     distr_low_rank_multivariate_normal(1:2, diag(3), 1:2), distr_normal(1:2, 1)$icdf(1:3 / 4),
     distr_mixture_same_family(distr_categorical(1:2), distr_normal(1:3, 1))
   )
-  for (code in shapes) expect_error(eval(code), class = "lazytorch_error_shape", label = deparse1(code))
+  for (code in shapes) {
+    expect_error(eval(code), class = "lazytorch_error_shape", label = deparse1(code))
+  }
   normal <- distr_normal(0, 1)
   values <- alist(
-    distr_normal(0), distr_normal("a", 1), distr_normal(NULL, 1), distr_bernoulli(), normal$nonsense,
+    distr_normal(0), distr_normal("a", 1), distr_normal(
+      NULL, 1
+    ), distr_bernoulli(), normal$nonsense,
     distr_bernoulli(0.5, 0), normal$log_prob("a"), normal$sample(-1), normal$loc <- 1,
     distr_normal(0, 1, validate_args = NA), distr_lkj_cholesky(1), distr_independent(normal, 1),
     distr_mixture_same_family(normal, normal), distr_multinomial(1.5, 1:2), normal$self,
     distr_normal(1:2, 1)$log_prob(1:3), distr_poisson(factor(1)), constraint_interval("a")
   )
-  for (code in values) expect_error(eval(code), class = "lazytorch_error_value", label = deparse1(code))
+  for (code in values) {
+    expect_error(eval(code), class = "lazytorch_error_value", label = deparse1(code))
+  }
 })
 
 test_that("a pending check goes with every result, cites its call, and fails each time", {
@@ -149,7 +168,10 @@ test_that("a pending check goes with every result, cites its call, and fails eac
     kl_divergence(distr_normal(0, 1), d), distr_transformed(d, transform_exp())$sample()
   )
   for (x in c(results, results[1])) {
-    expect_refused(as.array(x + 1), "-2 at [2].\nThis fails for 1 of 2 values.\nThe check was made by `distr_normal(0, scale)`.")
+    expect_refused(
+      as.array(x + 1),
+      "-2 at [2].\nThis fails for 1 of 2 values.\nThe check was made by `distr_normal(0, scale)`."
+    )
   }
   expect_identical(as.double(scale), c(1, -2))
   y <- pending(-1)
@@ -203,7 +225,10 @@ test_that("the scan counts the same as R at every length, bound and type", {
       for (flags in list(c(1, 1, 0), c(0, 0, 0), c(1, 0, 1))) {
         inside <- is_between(values, 0, 2, flags == 1) & (flags[[3]] == 0 | values == floor(values))
         count <- n - sum(inside, na.rm = TRUE)
-        verdict <- op("violations", list(tensor(as.array(values), dtype)), range = c(0, 2, flags), claim = "", unit = "")
+        verdict <- op(
+          "violations", list(tensor(as.array(values), dtype)), range = c(0, 2, flags), claim = "",
+          unit = ""
+        )
         if (count == 0) {
           expect_identical(verdict$item(), 0L)
         } else {

@@ -14,7 +14,9 @@ test_that("an entropy map is that of the probabilities: whole, in tiles, flipped
   image <- random_image(50, 70)
   learn <- filter_learner()
   whole <- expect_entropy_of_probabilities(learn, image)
-  expect_equal(expect_entropy_of_probabilities(learn, image, tile = 32, overlap = 8), whole, tolerance = 1e-5)
+  expect_equal(
+    expect_entropy_of_probabilities(learn, image, tile = 32, overlap = 8), whole, tolerance = 1e-5
+  )
   expect_entropy_of_probabilities(learn, image, tta = "dihedral", tile = 32, overlap = 8)
   expect_entropy_of_probabilities(filter_learner(item_tfms = Resize(20)), image)
   expect_entropy_of_probabilities(learn, lt_randn(c(2, 3, 6, 5)), tta = TRUE)
@@ -75,6 +77,9 @@ test_that("the plot is dark where the model is sure, and bright where it is not"
 
   withr::local_pdf(NULL)
   expect_no_error(plot_entropy(list(map, matrix(NA_real_, 3, 9)), list(file, matrix(1:27, 3))))
-  bad <- alist(plot_entropy(matrix(1L)), plot_entropy(list()), plot_entropy(map, c(file, file)), plot_entropy(map, 1), plot_entropy(map, vmax = 0))
+  bad <- alist(
+    plot_entropy(matrix(1L)), plot_entropy(list()), plot_entropy(map, c(file, file)),
+    plot_entropy(map, 1), plot_entropy(map, vmax = 0)
+  )
   for (code in bad) expect_error(eval(code), class = "lazytorch_error_value", label = deparse(code))
 })
