@@ -83,7 +83,9 @@ as_distr_transform <- function(x, arg = rlang::caller_arg(x)) {
 }
 
 check_distr_transforms <- function(x, arg = rlang::caller_arg(x)) {
-  if (!is.list(x) || !all(vapply(x, is_distr_transform, NA))) stop_argument(x, arg, "a list of transforms")
+  if (!is.list(x) || !all(vapply(x, is_distr_transform, NA))) {
+    stop_argument(x, arg, "a list of transforms")
+  }
   unname(x)
 }
 

@@ -149,7 +149,7 @@ test_that("on the GPU, likelihoods split exactly, and checks come before any gra
   local_simulated_gpu()
   expect_exact_in_budget(likelihood_loss(likelihoods$counts))
   expect_position_in_whole_batch()
-  expect_random_graphs(101:105)
+  expect_random_graphs(101:110)
 
   withr::local_options(lazytorch.validate_args = FALSE)
   for (likelihood in likelihoods[c("normal", "counts", "classes")]) {
