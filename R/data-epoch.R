@@ -14,19 +14,24 @@ new_epoch <- function(plan) {
   rlang::new_environment(list(plan = plan, key = if (is_random(plan)) random_key() else 0))
 }
 
-take_batch <- function(epoch, i, ahead = prefetched_batches) {
+# With `shared`, each rank loads only its part of the batch.
+take_batch <- function(epoch, i, ahead = prefetched_batches, shared = FALSE) {
   plan <- epoch$plan
+  if (shared != isTRUE(epoch$shared)) native_close_epoch(epoch$native)
+  epoch$shared <- shared
   if (!native_epoch_is_open(epoch$native)) {
     native_plan <- plan
     native_plan$labels <- native_labels(plan$labels)
     native_plan$device <- device_or_cpu(plan$device)
     caches <- !isFALSE(getOption("lazytorch.cache_images"))
-    epoch$native <- native_open_epoch(native_plan, epoch$key, caches)
+    part <- if (shared) c(world$rank, world$size) else 0:1
+    epoch$native <- native_open_epoch(native_plan, epoch$key, caches, part[[1]], part[[2]])
   }
   if (identical(plan$num_workers, 0L)) ahead <- 0L
   threads <- if (is.null(plan$num_workers)) 0L else max(plan$num_workers, 1L)
   batch <- native_take_batch(epoch$native, i - 1L, ahead, threads)
   if (i == plan$batches) native_close_epoch(epoch$native)
+  if (shared) batch <- joined_batch(batch, plan)
   list(x = TensorImage(batch$images), y = tasks[[plan$task]]$target(batch, plan))
 }
 
@@ -62,7 +67,7 @@ new_loader <- function(feed) {
     native_close_epoch(feed$epoch$native)
     feed$epoch <- new_epoch(feed$plan)
   }
-  take_batch(feed$epoch, i)
+  take_batch(feed$epoch, i, shared = isTRUE(list(...)$shared))
 }
 
 #' @export

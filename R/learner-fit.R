@@ -122,10 +122,12 @@ learner_rates <- function(learn, lr, arg = rlang::caller_arg(lr)) {
 learner_decay <- function(learn, wd) check_number(wd %||% learn$wd, min = 0, arg = "wd")
 
 fit_schedule <- function(learn, n_epoch, schedule, wd, cbs, reset_opt = FALSE, continues = FALSE) {
-  run <- new_run(
-    learn, check_whole(n_epoch, min = 1), schedule, learner_decay(learn, wd),
-    in_running_order(c(as_callbacks(learn$cbs), as_callbacks(cbs))), continues
-  )
-  if (check_flag(reset_opt)) learn$opt <- NULL
-  run_fit(run)
+  with_ranks(learn, {
+    run <- new_run(
+      learn, check_whole(n_epoch, min = 1), schedule, learner_decay(learn, wd),
+      in_running_order(c(as_callbacks(learn$cbs), as_callbacks(cbs))), continues
+    )
+    if (check_flag(reset_opt)) learn$opt <- NULL
+    run_fit(run)
+  })
 }

@@ -27,6 +27,7 @@ run_fit <- function(run) {
     native_release_cached_memory()
   })
   prepare_optimizer(learn, run$wd)
+  if (has_ranks()) expect_same_run(run)
   signal_event(run, "before_fit")
   on.exit(record_run(run), add = TRUE)
   record_run(run)
@@ -64,7 +65,8 @@ run_epochs <- function(run) {
       epoch = run$epoch, train_loss = run$smooth_losses[[run$step]], as.list(scores),
       time = proc.time()[["elapsed"]] - run$epoch_began, check.names = FALSE
     )
-    learn$history <- run$history <- rbind(run$history, row)
+    # Callbacks decide by it, and must do so alike on every rank.
+    learn$history <- run$history <- rbind(run$history, from_rank_zero(row, "history"))
     run$iter <- 0L
     run$epoch_seconds <- 0
     progress$report(row)
@@ -85,7 +87,7 @@ train_epoch <- function(run, progress) {
     # A callback may have frozen or unfrozen layers, which drops the optimizer.
     if (is.null(learn$opt)) prepare_optimizer(learn, run$wd)
     set_hyperparameters(learn$opt, run$schedule(run$step / run$n_step), groups)
-    run$batch <- loader[[run$iter + 1L]]
+    run$batch <- own_batch(loader, run$iter + 1L)
     run$iter <- run$iter + 1L
     run$step <- run$step + 1L
     signal_event(run, "before_batch")

@@ -14,6 +14,7 @@
 lt_set_num_threads <- function(n) {
   former <- native_thread_count()
   native_set_thread_count(check_whole(n, 1, 1024))
+  thread_choice$made <- TRUE
   invisible(former)
 }
 

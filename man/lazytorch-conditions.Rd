@@ -15,6 +15,7 @@ Every error has the class \code{lazytorch_error} and one of these:
    \code{lazytorch_error_memory} \tab More memory is needed than there is \cr
    \code{lazytorch_error_file} \tab A file that is missing, corrupt or cannot be fetched \cr
    \code{lazytorch_error_device} \tab A device that is not there, or tensors on two \cr
+   \code{lazytorch_error_ranks} \tab MPI is not there, or its ranks are out of step. See \code{\link[=distribute]{distribute()}}. \cr
 }
 
 

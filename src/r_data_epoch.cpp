@@ -57,7 +57,7 @@ std::optional<data::LineSettings> line_settings(const Rcpp::List& labels) {
 }  // namespace
 
 // [[Rcpp::export(rng = false)]]
-SEXP native_open_epoch(const Rcpp::List& plan, double key, bool caches) {
+SEXP native_open_epoch(const Rcpp::List& plan, double key, bool caches, int rank, int ranks) {
   return guarded([&]() -> SEXP {
     const lt::Device device = lt::device_named(field<std::string>(plan, "device"));
     // A quarter of the room, and each computation then takes back what it needs.
@@ -80,6 +80,8 @@ SEXP native_open_epoch(const Rcpp::List& plan, double key, bool caches) {
         .shuffle = field<bool>(plan, "shuffle"),
         .augment = field<bool>(plan, "training"),
         .key = static_cast<std::uint64_t>(key),
+        .rank = rank,
+        .ranks = ranks,
         .device = device});
     R_SetExternalPtrAddr(pointer, owned.release());
     return pointer;
@@ -107,6 +109,7 @@ Rcpp::List native_take_batch(SEXP pointer, int index, int ahead, int threads) {
       owned->epoch.request(index, ahead, threads > 0 ? threads : lt::thread_count());
       batch = owned->epoch.take(index, std::chrono::milliseconds(50));
     }
+    if (batch->samples == 0) return Rcpp::List();
     const auto count = static_cast<std::int64_t>(batch->samples);
     const auto [height, width] = batch->size;
     const lt::Device device = plan->device;

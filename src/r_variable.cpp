@@ -6,6 +6,7 @@
 #include "r_errors.h"
 #include "r_handle.h"
 #include "runtime/evaluate.h"
+#include "runtime/exchange.h"
 
 using lt::glue::guarded;
 using lt::glue::unwrap;
@@ -15,7 +16,7 @@ namespace {
 void set_gradient(lt::GradSlot& slot, const lt::Value& grad) {
   // Computed now: a pending gradient could lead back to its own variable, and never be freed.
   lt::evaluate({grad});
-  slot.grad = grad;
+  slot.grad = lt::gathered(grad);
 }
 
 lt::Value detached(const lt::Value& x) { return x->requires_grad ? lt::call("detach", {x}) : x; }

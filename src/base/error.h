@@ -10,7 +10,7 @@
 namespace lt {
 
 // Each kind becomes the R condition class `lazytorch_error_<kind>`.
-enum class ErrorKind : std::uint8_t { shape, batch, value, memory, file, device };
+enum class ErrorKind : std::uint8_t { shape, batch, value, memory, file, device, ranks };
 
 class Error : public std::runtime_error {
  public:

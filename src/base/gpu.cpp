@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/launcher.h"
 
 namespace lt {
 namespace {
@@ -32,6 +33,7 @@ std::string gpu_absence() {
   if (s.process == 0) {
     s.process = getpid();
     try {
+      keep_own_gpu();
       s.found = s.open();
     } catch (const c10::Error& error) {
       s.absence = error.what_without_backtrace();

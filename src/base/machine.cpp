@@ -19,6 +19,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+int memory_sharers = 1;
+
 // The number after the word `key`, or with no key the file's first word, if it is a number.
 std::optional<std::int64_t> read_number(const fs::path& path, const std::string& key = "") {
   std::ifstream file(path);
@@ -71,13 +73,15 @@ std::int64_t free_memory(const std::string& root) {
   return std::max<std::int64_t>(within_groups(bytes, root), 0);
 }
 
+void set_memory_sharers(int count) { memory_sharers = std::max(count, 1); }
+
 std::int64_t default_budget(Device device) {
   // Asking the system takes longer than many operations do.
   using Clock = std::chrono::steady_clock;
   static std::array<std::pair<Clock::time_point, std::int64_t>, 2> latest;
   auto& [due, budget] = latest.at(static_cast<std::size_t>(device));
   if (Clock::now() < due) return budget;
-  const std::uint64_t spare = device == Device::cpu ? free_memory() : gpu().free_bytes();
+  const std::uint64_t spare = device == Device::cpu ? free_memory() / memory_sharers : gpu().free_bytes();
   const std::uint64_t most = (spare + memory_stats(device).resident) / 8 * 7;
   const std::uint64_t step = std::max<std::uint64_t>(std::bit_floor(most) / 8, 1);
   budget = static_cast<std::int64_t>(most / step * step);

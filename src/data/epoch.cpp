@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/gpu.h"
 #include "base/memory.h"
+#include "base/ranks.h"
 #include "data/resample.h"
 #include "data/sample_cache.h"
 
@@ -63,8 +64,11 @@ void Epoch::request(std::size_t index, std::size_t ahead, int threads) {
   for (std::size_t i = index; i <= last; ++i) {
     if (!slots_.contains(i)) {
       auto slot = std::make_shared<Slot>();
-      slot->first = i * plan_.batch_size;
-      slot->batch.samples = std::min(plan_.batch_size, order_.size() - slot->first);
+      slot->opening = i * plan_.batch_size;
+      const std::size_t whole = std::min(plan_.batch_size, order_.size() - slot->opening);
+      const Share share = share_of(static_cast<std::int64_t>(whole), plan_.rank, plan_.ranks);
+      slot->first = slot->opening + share.first;
+      slot->batch.samples = share.count;
       for (const std::size_t take : std::span(order_).subspan(slot->first, slot->batch.samples)) {
         slot->batch.items.push_back(take / plan_.copies);
       }
@@ -122,7 +126,7 @@ Size Epoch::load(Slot& slot, std::size_t sample) {
   const Transforms& transforms = plan_.transforms;
   const RandomStream random = RandomStream(plan_.key)
                                   .child(kAugmentationStream)
-                                  .child(slot.first + (transforms.augmentation.batch ? 0 : sample));
+                                  .child(transforms.augmentation.batch ? slot.opening : slot.first + sample);
   if (plan_.line) {
     const auto distortion =
         plan_.augment && plan_.line->distort ? std::optional(random) : std::nullopt;
@@ -162,13 +166,14 @@ std::optional<Batch> Epoch::take(std::size_t index, std::chrono::milliseconds pa
   }
   slots_.erase(index);
   check(*slot);
+  if (slot->batch.samples == 0) return std::move(slot->batch);
   if (plan_.line) {
     pad_lines(*slot);
     return std::move(slot->batch);
   }
   // The batches ahead take their memory now, so that a plan can count it, whenever they load.
   for (const auto& [later, ahead] : slots_) {
-    if (!ahead->batch.images) allocate(ahead->batch, slot->batch.size, plan_);
+    if (!ahead->batch.images && ahead->batch.samples > 0) allocate(ahead->batch, slot->batch.size, plan_);
   }
   return std::move(slot->batch);
 }

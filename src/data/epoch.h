@@ -30,6 +30,9 @@ struct EpochPlan {
   bool shuffle = false;
   bool augment = false;
   std::uint64_t key = 0;
+  // Only this rank's share of each batch is loaded.
+  int rank = 0;
+  int ranks = 1;
   Device device = Device::cpu;  // batches for the GPU are loaded into pinned memory
 };
 
@@ -69,7 +72,8 @@ class Epoch {
     std::optional<Raster<float>> line;
   };
   struct Slot {
-    std::size_t first = 0;  // its first sample's place in the epoch
+    std::size_t opening = 0;  // the place in the epoch of the whole batch's first sample
+    std::size_t first = 0;    // and of this share's
     std::size_t started = 0;
     std::size_t finished = 0;
     std::vector<Outcome> outcomes;

@@ -82,6 +82,8 @@ struct Node {
   mutable std::vector<std::shared_ptr<Check>> checks;
 
   BatchAxis batch;
+  // Set if `value` holds only this rank's samples. `spec` is still that of the whole batch.
+  BatchAxis share;
   Hooks hooks;  // a variable's are in its slot
 
   // Set on the node of a gradient kernel: the operation it belongs to, and its batch rule.

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "base/ranks.h"
 #include "graph/autograd.h"
 #include "graph/op.h"
 #include "ops/checks.h"
 #include "runtime/embedder.h"
+#include "runtime/exchange.h"
 #include "runtime/host.h"
 #include "runtime/rewrite.h"
+#include "runtime/shares.h"
 #include "runtime/verdicts.h"
 
 namespace lt {
@@ -55,6 +58,7 @@ Wishes prepare(Program& program, std::optional<std::uint64_t> first_gradient) {
     if (fuse_ctc(program)) program.prune();
     if (fuse_tails(program)) program.prune();
   }
+  share_out(program);
   // A backward pass has better uses for the room.
   Wishes wished{.steps = {}, .share = first_gradient ? 1.0 / 16 : 1.0 / 2};
   for (int i = 0; i < std::ssize(program.steps); ++i) {
@@ -79,7 +83,9 @@ void pass_on_checks(const Program& program, std::uint64_t first_gradient) {
 void run(const Values& roots, std::optional<std::uint64_t> first_gradient) {
   if (std::ranges::none_of(roots, [](const Value& root) { return is_pending(*root); })) return;
   Program program(roots);
-  std::vector<Buffer> results = run_within_budget(program, prepare(program, first_gradient));
+  const Wishes wished = prepare(program, first_gradient);
+  std::vector<Buffer> results =
+      (program.agenda ? run_among_ranks : run_within_budget)(program, wished);
   expect_valid(program, results);
   pass_on_checks(program, first_gradient.value_or(next_serial()));
   for (const Value& node : program.built) node->computed = true;
@@ -87,6 +93,7 @@ void run(const Values& roots, std::optional<std::uint64_t> first_gradient) {
     if (!results[i]) continue;
     Node& node = *program.targets[i];
     node.value = std::move(results[i]);
+    node.share = program.steps[i].share;
     if (!node.passes_gradient()) node.inputs.clear();
   }
 }
@@ -131,6 +138,8 @@ bool pins_more_than_itself(const Value& x) {
 }
 
 bool try_evaluate(const Values& roots) {
+  // Each rank settles at moments of its own, so none can count on the others here.
+  const Alone alone;
   try {
     evaluate(roots);
     return true;
@@ -160,6 +169,7 @@ void backward(const Value& root, const Value& seed, bool retain_graph) {
     totals[i] = added_to(*gradients.slots[i], through_hooks(hooks[i], totals[i]));
   }
   evaluate(totals);
+  for (Value& total : totals) total = gathered(total);
   for (std::size_t i = 0; i < gradients.slots.size(); ++i) gradients.slots[i]->grad = totals[i];
 
   if (retain_graph) return;

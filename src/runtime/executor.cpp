@@ -6,6 +6,7 @@
 #include <chrono>
 #include <unordered_map>
 
+#include "base/ranks.h"
 #include "base/threads.h"
 #include "base/transfer.h"
 #include "ops/merge.h"
@@ -97,15 +98,17 @@ class Executor {
  private:
   void run(const Instruction& instruction, const Span& span) {
     poll_interrupt();
+    advance_sums();
     const Step& step = steps_[instruction.step];
     const Split* split = span.count < span.of ? &step.cut->split : nullptr;
     gather(instruction, split, span);
 
-    Run run{*step.node, inputs_, step.node->attrs, step.node->spec.shape};
+    Run run{step.whole ? *step.whole : *step.node, inputs_, step.node->attrs,
+            step.node->spec.shape, std::max(step.share.axis, 0), step.start};
     if (split != nullptr && split->output != kWhole && !step.node->spec.ragged()) {
       const std::int64_t each = run.shape[split->output] / span.of;
       run.axis = split->output;
-      run.start = span.first * each;
+      run.start += span.first * each;
       run.shape[run.axis] = span.count * each;
     }
     if (split != nullptr && adds_nothing(instruction.step, span)) {
@@ -119,7 +122,7 @@ class Executor {
     if (instruction.stored && split != nullptr) {
       store_chunk(instruction.step, result, span);
     } else if (instruction.stored) {
-      stored_[instruction.step] = compact(result);
+      stored_[instruction.step] = step.borrowed ? result : compact(result);
     }
     if (instruction.used) local_[instruction.step] = std::move(result);
   }

@@ -21,7 +21,8 @@ std::int64_t scratch_of(const Chunk& chunk) {
 Footprint::Footprint(const Program& program) : program_(program), blocks_(program.steps.size()) {}
 
 std::int64_t Footprint::stored_bytes(int step) const {
-  return program_.steps[step].node->spec.bytes() + kPerBlock;
+  const Step& stored = program_.steps[step];
+  return (stored.borrowed ? 0 : stored.node->spec.bytes()) + kPerBlock;
 }
 
 std::int64_t Footprint::growth(const Pass& pass) const {
@@ -93,7 +94,8 @@ Footprint::Peak Footprint::of(const Pass& pass, std::int64_t chunk) {
     const bool stored = whole && instruction.stored;
     Block block{part.output_bytes() + kPerBlock, 1 + int{instruction.used} + int{stored}};
     // A stored view may be copied, so as not to keep all of what it views.
-    if (result == Cost::Result::view && !stored) block.bytes = kPerBlock;
+    const bool copied = stored && !program_.steps[instruction.step].borrowed;
+    if (result == Cost::Result::view && !copied) block.bytes = kPerBlock;
     if ((result == Cost::Result::view || result == Cost::Result::view_or_copy) &&
         !instruction.operands.empty()) {
       block.owner = instruction.operands[0].step;

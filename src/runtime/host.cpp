@@ -8,6 +8,7 @@
 #include "base/transfer.h"
 #include "ops/checks.h"
 #include "ops/run.h"
+#include "runtime/exchange.h"
 
 namespace lt {
 namespace {
@@ -62,7 +63,7 @@ Value adopt_host(const std::shared_ptr<void>& data, const Shape& shape, DType dt
 
 void to_host(const Node& node, DType stored, Order order, void* out) {
   if (node.spec.device == Device::cuda) gpu();  // which throws in a forked process
-  const Tensor value = node.value->cpu();
+  const Tensor value = whole_value(node).cpu();
   expect_sound(node);
   if (value.numel() > 0) view_of(out, value.sizes().vec(), stored, order).copy_(value);
 }

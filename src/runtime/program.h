@@ -18,6 +18,13 @@ struct Step {
   bool channels_last = false;
   std::optional<Cut> cut{};
 
+  // For a step that runs on this rank's samples, where `node` has their shape: the node of the whole
+  // batch, how the result is shared out, and where it starts along that axis. See shares.h.
+  Value whole{};
+  BatchAxis share{};
+  std::int64_t start = 0;
+  bool borrowed = false;  // a view of a kept result, which need not be copied to be stored
+
   [[nodiscard]] bool given() const { return node->value != nullptr; }
   // Whether it is made chunk by chunk, as opposed to whole or by merging.
   [[nodiscard]] bool streams() const { return cut && cut->split.output != kWhole; }
@@ -45,6 +52,8 @@ struct Program {
   // The nodes of the graph as it was built, and for each step the one whose value it gives. A
   // rewrite puts a node of its own in a step.
   Values built, targets;
+  // If the batch is shared among ranks: a digest of what they will exchange.
+  std::optional<std::int64_t> agenda;
 };
 
 }  // namespace lt
