@@ -91,7 +91,8 @@ restore_best <- function(self, learn, path, monitor) {
   if (is.null(self$best)) {
     return(warn_kind("nan", "No epoch gave a number for {monitor}, so no model was saved."))
   }
-  import_weights(learn, path)
+  by_rank_zero(import_weights(learn, path))
+  share_module(learn$model)
   cli::cli_inform("Keeping epoch {self$best_epoch}, with {monitor} {signif(self$best, 4)}.")
 }
 

@@ -17,7 +17,8 @@
 #' the folder or give another. If only the starting weights differ, the fit resumes with a warning.
 #'
 #' The run keeps its memory budget and its ways of splitting a batch, which decide the rounding. A
-#' budget that you set yourself overrides that, with a warning.
+#' budget that you set yourself overrides that, with a warning. A run that [distribute()] has shared
+#' out resumes on any number of ranks, each with its own budget, and agrees up to rounding.
 #'
 #' @section The file:
 #' It is safetensors, and reading it runs no code. The tensors are `model.<name>`, and for each
@@ -56,7 +57,7 @@ CheckpointCallback <- function(dir, every_steps = NULL, every_minutes = 10) {
     after_batch = function(self, run) {
       is_due <- isTRUE(run$step %% every_steps == 0L) ||
         proc.time()[["elapsed"]] - self$saved_at >= 60 * every_minutes
-      if (is_due) save_checkpoint(self, run)
+      if (from_rank_zero(is_due, "checkpoint")) save_checkpoint(self, run)
     },
     after_epoch = save_checkpoint,
     after_fit = function(self, run) {
@@ -82,8 +83,9 @@ begin_checkpoints <- function(self, run, folder) {
   self$settings <- c(run_settings(run), `previous fit` = toString(utils::tail(earlier, 1L)))
   self$start <- weights_digest(learn$model)
   self$id <- digest(format(c(Sys.getpid(), as.double(Sys.time())), digits = 17))
+  self$id <- from_rank_zero(self$id, "checkpoint")
   self$saved_at <- proc.time()[["elapsed"]]
-  saved <- if (file.exists(self$path)) read_checkpoint(self$path)
+  saved <- by_rank_zero(if (file.exists(self$path)) read_checkpoint(self$path))
   if (is.null(saved) || !is_resumable(self, saved$state, learn)) {
     save_checkpoint(self, run)
   } else {
@@ -135,7 +137,8 @@ save_checkpoint <- function(self, run) {
       callbacks = lapply(other_callbacks(run), function(callback) {
         Filter(Negate(is.function), as.list.environment(callback, all.names = TRUE, sorted = TRUE))
       }),
-      budget = min(run$budget, 2^61), plans = native_plan_records(), threads = lt_get_num_threads()
+      budget = min(run$budget, 2^61), plans = native_plan_records(), threads = lt_get_num_threads(),
+      ranks = rank_count()
     )
   )
   write_checkpoint(self$path, training_tensors(learn), state)
@@ -174,6 +177,10 @@ on_device <- function(x, device) {
 
 # The order of each sum depends on the threads and on how the batch is split.
 keep_rounding <- function(run, state) {
+  # One rank's budget and plans say nothing of another's.
+  if (rank_count() > 1L || !identical(state[["ranks"]] %||% 1L, 1L)) {
+    return()
+  }
   is_chosen <- !is.null(run$learn$memory %||% getOption("lazytorch.memory_budget"))
   if (!is_chosen && state$budget > 1.5 * run$budget) {
     cli::cli_inform(c(i = "The run keeps a budget above what is free now. See {.arg memory}."))

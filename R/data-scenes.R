@@ -21,6 +21,9 @@
 #' list.files(path, recursive = TRUE)
 #' @export
 street_scenes <- function(dir = tempfile("street_scenes"), n = 100, size = c(96, 128)) {
+  if (has_ranks()) {
+    return(write_once(dir, street_scenes(dir, n, size)))
+  }
   root <- path.expand(check_string(dir))
   if (!nzchar(root)) stop_argument(dir, "dir", "a folder's name")
   n <- check_whole(n, 2, 1e6)

@@ -15,6 +15,9 @@
 #' list.files(path)
 #' @export
 render_text_lines <- function(text, dir = tempfile("text_lines"), family = "sans", font = 1) {
+  if (has_ranks()) {
+    return(write_once(dir, render_text_lines(text, dir, family, font)))
+  }
   text <- as_sentences(text, "text")
   root <- path.expand(check_string(dir))
   if (length(as_sentences(family, "family")) == 0L) stop_argument(family, "family", "strings")

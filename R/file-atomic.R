@@ -2,6 +2,9 @@
 # was, whatever goes wrong and whenever the process dies. `partial` is hidden beside the target, has
 # its extension, and exists already, empty. `write` must close it. Gives `path`, invisibly.
 write_atomically <- function(path, write, arg = rlang::caller_arg(path)) {
+  if (has_ranks()) {
+    return(write_once(path, write_atomically(path, write, arg)))
+  }
   target <- write_target(check_string(path, arg))
   fail <- function(cause, parent = NULL) {
     kept <- if (file.exists(target)) c(i = "The file that was there is unchanged.")

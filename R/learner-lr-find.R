@@ -43,7 +43,8 @@ lr_find <- function(learn, start_lr = 1e-7, end_lr = 10, num_it = 100, stop_div 
   if (!is.character(suggest_funcs)) stop_argument(suggest_funcs, "suggest_funcs", "strings")
   for (name in suggest_funcs) check_choice(name, names(rate_rules), "suggest_funcs")
 
-  curve <- rate_curve(learn, function(position) start_lr * growth^position, num_it, stop_div)
+  rate_at <- function(position) start_lr * growth^position
+  curve <- with_ranks(learn, rate_curve(learn, rate_at, num_it, stop_div))
   # The first steps are noisy, and the last have diverged.
   steps <- seq_len(nrow(curve))
   steady <- curve[steps > num_it %/% 10L & steps <= nrow(curve) - 5L, ]

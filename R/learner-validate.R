@@ -22,7 +22,9 @@ with_evaluation <- function(learn, code) {
 #' @export
 validate <- function(learn, dl = learn$dls$valid) {
   check_learner(learn)
-  with_each_warning_once(score_loader(learn, prepared_for(learn, dl)))
+  with_ranks(learn, with_each_warning_once(
+    score_loader(learn, agreed_loader(learn, prepared_for(learn, dl)))
+  ))
 }
 
 # A loader from other `DataLoaders` may lack the normalisation that the learner added to its own.
@@ -60,7 +62,7 @@ score_loader <- function(learn, loader, after_batch = function() NULL) {
   loss_total <- 0
   totals <- rep(list(0), length(metrics))
   with_evaluation(learn, for (i in seq_along(loader)) {
-    batch <- to_device(loader[[i]], learn$dls$device)
+    batch <- to_device(own_batch(loader, i), learn$dls$device)
     scores <- model_scores(learn, batch[[1]])
     loss <- batch_loss(learn, scores, batch[[2]])$item()
     loss_total <- loss_total + loss_totals(learn, loss, scores, batch[[2]])

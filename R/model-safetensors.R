@@ -143,6 +143,7 @@ write_safetensors <- function(tensors, path, metadata = NULL) {
   # Wider types go first, so that each tensor is aligned for readers that map the file.
   placed <- order(-safetensors_types$bytes[types])
   header <- safetensors_header(tensors, types, placed, metadata)
+  tensors <- lapply(tensors, whole_on_each_rank)
   write_atomically(path, function(partial) {
     connection <- file(partial, "wb")
     on.exit(close(connection))

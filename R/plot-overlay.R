@@ -148,6 +148,7 @@ open_figure <- function(figsize, file, dpi) {
 open_picture <- function(file, inches, dpi) {
   path <- path.expand(check_string(file))
   dpi <- check_number(dpi, 20, floor(16000 / max(inches)))
+  if (is_for_rank_zero(path)) path <- tempfile(fileext = ".png")
   if (!suppressWarnings(file.create(path))) stop_file("Can't write '{path}'.")
   previous <- grDevices::dev.cur()
   # png() takes the name for a format.

@@ -5,6 +5,8 @@ world <- rlang::new_environment(list(rank = 0L, size = 1L, alone = FALSE, timeou
 # Whether other ranks are running the present code too.
 has_ranks <- function() world$size > 1L && !world$alone && world$process == Sys.getpid()
 
+rank_count <- function() if (has_ranks()) world$size else 1L
+
 mpi_library <- function() system.file("libs", .Platform$r_arch, "lazympi.so", package = "lazytorch")
 
 check_mpi <- function(library = mpi_library()) {
