@@ -11,6 +11,7 @@
 #' | `lazytorch_error_file` | A file that is missing, corrupt or cannot be fetched |
 #' | `lazytorch_error_device` | A device that is not there, or tensors on two |
 #' | `lazytorch_error_ranks` | MPI is not there, or its ranks are out of step. See [distribute()]. |
+#' | `lazytorch_error_daemons` | mirai's daemons have died, or can't run the model |
 #'
 #' A fit whose loss or gradient is not finite adds `lazytorch_error_diverged` to the class for
 #' values. An error in a callback has `lazytorch_error_callback`, with any of the above that it had.
@@ -62,6 +63,7 @@ stop_shape <- stop_kind("shape")
 stop_value <- stop_kind("value")
 stop_file <- stop_kind("file")
 stop_ranks <- stop_kind("ranks")
+stop_daemons <- stop_kind("daemons")
 
 warn_kind <- function(kind, ...) {
   warn_literally(kind, format_lines(c(...), parent.frame()))

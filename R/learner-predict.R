@@ -16,6 +16,17 @@
 #' they are finished. A TIFF file or a `SpatRaster` is also read a band of rows at a time; other
 #' files are held whole, at up to 4 bytes a pixel for 8 bits.
 #'
+#' @section Many processes:
+#' Once you have started daemons with `mirai::daemons()`, several files are predicted side by side,
+#' and so are the tiles of any other image. Each daemon is sent the model once, and must see the
+#' files under the same paths. See `vignette("cluster", "lazytorch")`.
+#'
+#' * A file that fails is named in a warning, and its answer is `NULL` or `NA`. The result's
+#'   attribute `failed` has the causes. If all fail, that is an error.
+#' * The work of a daemon that dies is tried once more.
+#' * With `filename`, a map of a file is kept if the same model made it with the same settings, and
+#'   neither file has changed since. The records are in a folder `.lazytorch` beside the maps.
+#'
 #' @param object A learner.
 #' @param newdata Paths of image files; an array of height x width x channels; a list of either; a
 #'   folder; a loader, for its images; a terra `SpatRaster`; or a tensor of batch x channels x
@@ -45,13 +56,21 @@ predict.lazytorch_learner <- function(object, newdata, type = "class", filename 
                                       tile = NULL, overlap = NULL, ...) {
   check_no_dots(...)
   if (missing(newdata)) stop_value("{.arg newdata} is missing: give image files or arrays.")
+  if (has_ranks() && !is.null(filename)) {
+    return(write_once(filename, stats::predict(object, newdata, type, filename, tta, tile, overlap)))
+  }
   job <- list(
     learn = object, type = check_choice(type, c("class", "prob", "entropy")),
     views = mirror_views(tta, dls_transforms(object$dls)), filename = filename,
     tile = if (!is.null(tile)) check_whole(tile, 8),
     overlap = if (!is.null(overlap)) check_whole(overlap, 0)
   )
-  with_evaluation(object, with_each_warning_once(tasks[[object$dls$task]]$predict(job, newdata)))
+  if (has_daemons()) predict_on_daemons(job, newdata) else predict_here(job, newdata)
+}
+
+predict_here <- function(job, newdata) {
+  learn <- job$learn
+  with_evaluation(learn, with_each_warning_once(tasks[[learn$dls$task]]$predict(job, newdata)))
 }
 
 refuse_map_arguments <- function(job, what) {

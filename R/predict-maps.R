@@ -10,7 +10,7 @@ predict_maps <- function(job, newdata) {
   }
   sources <- prediction_sources(newdata, job$learn$dls$channels)
   files <- output_files(job, sources)
-  job$tilings <- new.env(parent = emptyenv())
+  job$tilings <- job$tilings %||% new.env(parent = emptyenv())
   bar <- cli::cli_progress_bar("Predicting", total = length(sources))
   maps <- lapply(seq_along(sources), function(i) {
     progress <- function(share) {
@@ -46,6 +46,7 @@ predict_map <- function(job, source, name, file, progress) {
   )
   on.exit(native_close_canvas(canvas$pointer), add = TRUE)
   tiling <- plan_tiling(job, canvas, held_bytes(source, canvas$size))
+  if (spreads_tiles(job, tiling)) tiling <- daemon_tiling(job, canvas, held_bytes(source, canvas$size))
   sink <- if (!is.null(raster)) {
     raster_sink(source, job, file)
   } else if (!is.null(file)) {

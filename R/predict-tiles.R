@@ -75,8 +75,9 @@ paint_tiles <- function(job, canvas, tiling, name, write, progress) {
   block <- max(1L, 2^20 %/% (width * map_bands(job$type, tiling$classes)))
   top <- 0L
   garbage <- 0
+  paint <- if (spreads_tiles(job, tiling)) daemon_painter(job, canvas, tiling, name) else paint_band
   for (i in seq_along(rows)) {
-    garbage <- garbage + paint_band(job, canvas, rows[[i]], tiling$columns, name)
+    garbage <- garbage + paint(job, canvas, rows[[i]], tiling$columns, name)
     end <- native_canvas_rows_within(canvas$pointer, complete[[i]])
     while (top < end) {
       count <- min(block, end - top)
@@ -98,12 +99,19 @@ paint_band <- function(job, canvas, row, columns, name) {
   band <- native_canvas_input(canvas$pointer, row$start, length(row$weights))
   for (column in columns) {
     images <- TensorImage(lt_narrow(band, 3, column$start, length(column$weights)))
-    warn_if_unlike_training(images, name)
-    scores <- lt_eval(viewed_scores(job, images)$permute(0, 2, 3, 1))
-    native_canvas_add(
-      canvas$pointer, scores, scores$shape[[4]], row$start, column$start,
-      row$weights, column$weights
-    )
+    add_tile(canvas, tile_scores(job, images, name), row, column)
   }
   4 * length(band)
+}
+
+tile_scores <- function(job, images, name) {
+  warn_if_unlike_training(images, name)
+  lt_eval(viewed_scores(job, images)$permute(0, 2, 3, 1))
+}
+
+add_tile <- function(canvas, scores, row, column) {
+  native_canvas_add(
+    canvas$pointer, scores, scores$shape[[4]], row$start, column$start,
+    row$weights, column$weights
+  )
 }

@@ -9,7 +9,8 @@ rank_count <- function() if (has_ranks()) world$size else 1L
 
 mpi_library <- function() system.file("libs", .Platform$r_arch, "lazympi.so", package = "lazytorch")
 
-check_mpi <- function(library = mpi_library()) {
+check_mpi <- function() {
+  library <- mpi_library()
   if (!nzchar(library)) {
     stop_ranks(
       "This lazytorch was installed without MPI. Install one, and then lazytorch again.",

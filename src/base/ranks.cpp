@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <chrono>
-#include <cstring>
 #include <limits>
 #include <numeric>
 #include <thread>
@@ -96,21 +95,35 @@ void Ranks::wait(Network::Ticket ticket) {
   broken_ = was_broken;
 }
 
-Gathered Ranks::gather(const void* data, std::int64_t bytes, std::vector<std::int64_t> counts) {
-  if (counts.empty()) counts = gather(bytes);
-  const int total = as_count(std::reduce(counts.begin(), counts.end()));
+std::vector<int> Ranks::gather_into(void* all, const void* own, const std::vector<std::int64_t>& counts) {
   const std::vector<int> lengths(counts.begin(), counts.end());
-  Gathered all{allocate_bytes_aside(std::max(total, 1)), std::vector<int>(size() + 1)};
-  std::partial_sum(lengths.begin(), lengths.end(), all.offsets.begin() + 1);
-  if (bytes > 0) std::memcpy(static_cast<char*>(all.bytes.get()) + all.offsets[rank()], data, bytes);
-  wait(counted(network_.start_gather(all.bytes.get(), lengths.data(), all.offsets.data()), total));
-  return all;
+  std::vector<int> offsets(size() + 1);
+  std::partial_sum(lengths.begin(), lengths.end(), offsets.begin() + 1);
+  std::copy_n(static_cast<const char*>(own), lengths[rank()], static_cast<char*>(all) + offsets[rank()]);
+  wait(counted(network_.start_gather(all, lengths.data(), offsets.data()), offsets.back()));
+  return offsets;
+}
+
+Gathered Ranks::gather(const void* data, std::int64_t bytes, std::vector<std::int64_t> counts) {
+  const bool asks = counts.empty();
+  if (asks) counts = gather(bytes);
+  const int total = as_count(std::reduce(counts.begin(), counts.end()));
+  std::shared_ptr<void> all;
+  try {
+    all = allocate_bytes_aside(std::max(total, 1));
+  } catch (const Error& error) {
+    if (!asks) throw;
+    // A memory error would be tried again, but the others will not be asked twice.
+    break_off();
+    fail(ErrorKind::ranks, "{}", error.what());
+  }
+  return {all, gather_into(all.get(), data, counts)};
 }
 
 std::vector<std::int64_t> Ranks::gather(std::int64_t number) {
-  const Gathered all = gather(&number, sizeof(number), std::vector<std::int64_t>(size(), sizeof(number)));
-  const auto* numbers = static_cast<const std::int64_t*>(all.bytes.get());
-  return {numbers, numbers + size()};
+  std::vector<std::int64_t> numbers(size());
+  gather_into(numbers.data(), &number, std::vector<std::int64_t>(size(), sizeof(number)));
+  return numbers;
 }
 
 void Ranks::broadcast(void* data, std::int64_t bytes) {

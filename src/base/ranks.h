@@ -67,6 +67,8 @@ class Ranks {
 
  private:
   Network::Ticket counted(Network::Ticket ticket, std::int64_t bytes);
+  // Returns the offsets.
+  std::vector<int> gather_into(void* all, const void* own, const std::vector<std::int64_t>& counts);
 
   Network& network_;
   void (*check_interrupt_)();

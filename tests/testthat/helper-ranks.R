@@ -39,7 +39,7 @@ run_ranks <- function(n, script, ..., env = character()) {
     stdout = log, stderr = "2>&1", error_on_status = FALSE, timeout = 180, cleanup_tree = TRUE
   )
   list(
-    status = job$status, timed_out = job$timeout, output = paste(readLines(log), collapse = "\n"),
+    status = job$status, timed_out = job$timeout, output = paste(readLines(log, warn = FALSE, skipNul = TRUE), collapse = "\n"),
     values = lapply(dir(folder, "^rank-", full.names = TRUE), readRDS)
   )
 }

@@ -152,3 +152,19 @@ test_that("CUDA is left out unless both nvcc and a CUDA LibTorch work, and confi
   insisting <- configure(LIBTORCH = folder, CUDA_HOME = folder, LAZYTORCH_CUDA = "yes")
   expect_refusal(insisting, "too new")
 })
+
+test_that("MPI is optional, and its flags stay out of the package's own library", {
+  folder <- miniature_libtorch(withr::local_tempdir())
+  absent <- configure(LIBTORCH = folder, MPICC = file.path(folder, "mpicc"))
+  expect_identical(absent$status, 0L)
+  expect_match(absent$stdout, "Building without MPI")
+  expect_match(absent$makevars, "\nMPI_LIBS = \n")
+
+  broken <- write_file(file.path(folder, "mpicc"), c("#!/bin/sh", "echo cc -lno_such_mpi"))
+  Sys.chmod(broken, "755")
+  expect_refusal(configure(LIBTORCH = folder, MPICC = broken, LAZYTORCH_MPI = "yes"), "no_such_mpi")
+
+  found <- configure(LIBTORCH = folder)
+  expect_match(found$makevars, "\nMPI_LIBS = [^\n]*-lmpi")
+  expect_no_match(found$makevars, "\nPKG_LIBS = [^\n]*-lmpi")
+})

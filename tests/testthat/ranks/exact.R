@@ -56,7 +56,7 @@ in_own_budgets <- function() {
   })
   distribute(learn)
   gc()
-  if (world$rank == max(world$size - 1L, 1L)) learn$memory <- memory_stats()$current + 2.6 * 2^20
+  if (world$rank == max(world$size - 1L, 1L)) learn$memory <- memory_stats()$current + 4.2 * 2^20
   structure(fitted(learn, 2, cbs = watch), splits = any(splits))
 }
 
@@ -98,10 +98,33 @@ search <- function() {
   list(curve = learn$lr_curve$loss, scores = validate(learn, dls$train))
 }
 
-list(
+# The last rank's allocator fails in the middle of a step, so it alone starts that step again.
+retried <- function() {
+  seed()
+  dls <- scene_loaders(bs = 10, item_tfms = Resize(c(48, 64)))
+  learn <- distribute(Learner(dls, small_model(length(dls$vocab))))
+  batch <- own_batch(learn$dls$train, 1)
+  loss <- lt_cross_entropy(learn$model(batch$x), batch$y)
+  retries <- native_memory_stats()[[3]]
+  if (world$rank == max(world$size - 1L, 1L)) {
+    former <- native_set_machine_memory(share_of_whole(loss, 0.7))
+    on.exit(native_set_machine_memory(former))
+  }
+  loss$backward()
+  gradients <- lapply(parameters(learn$model), function(x) as.double(x$grad))
+  structure(list(gradients = gradients), retries = native_memory_stats()[[3]] > retries)
+}
+
+cases <- alist(
   entropy = with_loss(CrossEntropyLossFlat(weight = c(Road = 3)), 2, cbs = GradientClip(0.1)),
   dice = with_loss(DiceLoss(), tfms = aug_transforms(batch = TRUE)),
   focal = with_loss(FocalLossFlat()), own = with_loss(own_loss, cbs = mixup),
-  budgets = in_own_budgets(), unet = unet(), classifier = classifier(), reader = reader(),
-  search = search()
+  retried = retried(), budgets = in_own_budgets(), unet = unet(), classifier = classifier(),
+  reader = reader(), search = search()
 )
+if (!is.null(gpu)) {
+  native_set_gpu_source(getNativeSymbolInfo("simulated_gpu", dyn.load(gpu))$address)
+  options(lazytorch.device = "cuda")
+  cases <- cases[c("entropy", "own", "reader")]
+}
+structure(lapply(cases, eval, environment()), gpus = Sys.getenv("CUDA_VISIBLE_DEVICES"))
