@@ -12,8 +12,9 @@ daemon_count <- function() mirai::info()[["connections"]] %||% 0L
 new_pool <- function(job) {
   rlang::env(
     emptyenv(),
-    job = job, budget = job$learn$memory %||% getOption("lazytorch.memory_budget"), running = list(),
-    id = digest(c(Sys.info()[["nodename"]], Sys.getpid(), format(Sys.time(), "%s %OS6")))
+    job = job, budget = job$learn$memory %||% getOption("lazytorch.memory_budget"),
+    id = digest(c(Sys.info()[["nodename"]], Sys.getpid(), format(Sys.time(), "%s %OS6"))),
+    running = list()
   )
 }
 
@@ -31,8 +32,13 @@ open_pool <- function(pool) {
   pool
 }
 
-close_pool <- function(pool) {
+cancel_tasks <- function(pool) {
   for (task in pool$running) mirai::stop_mirai(task$mirai)
+  pool$running <- list()
+}
+
+close_pool <- function(pool) {
+  cancel_tasks(pool)
   if (!is.null(pool$payload) && daemon_count() > 0L) {
     mirai::everywhere(forget(), .args = list(forget = forget_job))
   }
@@ -50,7 +56,7 @@ check_daemons <- function() {
 # Without the training data, the optimizer, and all else that prediction does not use.
 travelling_learner <- function(learn, budget) {
   copy <- structure(rlang::env_clone(learn), class = class(learn))
-  rlang::env_unbind(copy, c("opt", "opt_func", "loss_func", "metrics", "cbs", "splitter", "recorder"))
+  rlang::env_unbind(copy, c("opt", "opt_func", "loss_func", "metrics", "cbs", "splitter"))
   plan <- dls_plan(learn$dls)
   plan[c("images", "masks", "targets", "batches")] <- list(character(), NULL, NULL, 0L)
   copy$dls <- new_dls(plan, plan, learn$dls$path, NULL)
@@ -76,7 +82,8 @@ on_every_daemon <- function(f, argument) {
 # the outcomes in order, as from attempted(). No task starts more than `ahead` past the one that is
 # due. One whose daemon dies is tried `tries` times in all, and then has an outcome that is `lost`.
 outcome_stream <- function(pool, work, count, task, ahead = count, tries = 1L) {
-  open_pool(pool)
+  # Tasks that an earlier stream gave up for lost would pass for this one's.
+  cancel_tasks(open_pool(pool))
   outcomes <- vector("list", count)
   started <- 0L
   due <- 0L

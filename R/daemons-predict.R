@@ -11,7 +11,7 @@ predict_on_daemons <- function(job, newdata) {
   if (dls$task != "mask") refuse_map_arguments(job, tasks[[dls$task]]$plural)
   files <- output_files(job, sources)
   items <- file_items(job, sources, files)
-  is_due <- !vapply(items, function(item) !is.null(item$file) && is_done(item$file, item$record), NA)
+  is_due <- vapply(items, function(x) is.null(x$file) || !is_done(x$file, x$record), NA)
   if (!all(is_due)) cli::cli_inform("Keeping {sum(!is_due)} map{?s} that this model has made.")
   outcomes <- rep(list(list()), length(items))
   outcomes[is_due] <- if (length(items) == 1L) {
@@ -42,7 +42,8 @@ spread_items <- function(pool, items) {
   # A file may be what killed its daemon, so its second try waits until all the others are done.
   for (try in 1:2) {
     if (length(left) == 0L || (try > 1L && daemon_count() == 0L)) break
-    next_outcome <- outcome_stream(pool, "predict_item", length(left), function(i) items[[left[[i]]]])
+    item <- function(i) items[[left[[i]]]]
+    next_outcome <- outcome_stream(pool, "predict_item", length(left), item)
     for (i in left) {
       outcomes[[i]] <- next_outcome()
       replay_warnings(outcomes[[i]])
@@ -106,7 +107,8 @@ daemon_painter <- function(job, canvas, tiling, name) {
     if (column$start == 0L) {
       band <<- native_canvas_input(canvas$pointer, row$start, length(row$weights))
     }
-    list(images = packed_tile(lt_narrow(band, 3, column$start, length(column$weights))), name = name)
+    images <- lt_narrow(band, 3, column$start, length(column$weights))
+    list(images = packed_tile(images), name = name)
   }
   next_outcome <- outcome_stream(
     job$pool, "predict_tile", length(tiling$rows) * columns, tile,
@@ -115,7 +117,9 @@ daemon_painter <- function(job, canvas, tiling, name) {
   function(job, canvas, row, columns, name) {
     for (column in columns) {
       outcome <- next_outcome()
-      if (isTRUE(outcome$lost)) stop_daemons("A tile of '{name}' is lost.", x = "{outcome$error$message}")
+      if (isTRUE(outcome$lost)) {
+        stop_daemons("A tile of '{name}' is lost.", x = "{outcome$error$message}")
+      }
       add_tile(canvas, unpacked_tile(replayed(outcome)), row, column)
     }
     4 * length(band)

@@ -50,7 +50,8 @@ run_task <- function(id, work, input, payload) {
 attempted <- function(code) {
   plain <- function(condition, prefix) {
     kinds <- sub(prefix, "", grep(prefix, class(condition), value = TRUE))
-    list(kinds = if (length(kinds) > 0L) kinds else "daemons", message = conditionMessage(condition))
+    if (length(kinds) == 0L) kinds <- "daemons"
+    list(kinds = kinds, message = conditionMessage(condition))
   }
   warnings <- list()
   note <- function(warning) {

@@ -57,7 +57,8 @@ predict.lazytorch_learner <- function(object, newdata, type = "class", filename 
   check_no_dots(...)
   if (missing(newdata)) stop_value("{.arg newdata} is missing: give image files or arrays.")
   if (has_ranks() && !is.null(filename)) {
-    return(write_once(filename, stats::predict(object, newdata, type, filename, tta, tile, overlap)))
+    again <- function() stats::predict(object, newdata, type, filename, tta, tile, overlap)
+    return(write_once(filename, again()))
   }
   job <- list(
     learn = object, type = check_choice(type, c("class", "prob", "entropy")),

@@ -45,8 +45,9 @@ predict_map <- function(job, source, name, file, progress) {
     raster$read %||% source, name, raster$size, settings, plan$transforms, piece_bytes
   )
   on.exit(native_close_canvas(canvas$pointer), add = TRUE)
-  tiling <- plan_tiling(job, canvas, held_bytes(source, canvas$size))
-  if (spreads_tiles(job, tiling)) tiling <- daemon_tiling(job, canvas, held_bytes(source, canvas$size))
+  held <- held_bytes(source, canvas$size)
+  tiling <- plan_tiling(job, canvas, held)
+  if (spreads_tiles(job, tiling)) tiling <- daemon_tiling(job, canvas, held)
   sink <- if (!is.null(raster)) {
     raster_sink(source, job, file)
   } else if (!is.null(file)) {

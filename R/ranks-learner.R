@@ -2,16 +2,16 @@
 #'
 #' Add `distribute(learn)` to a script, after the learner is made, and start it with
 #' `mpirun -n 4 Rscript train.R` or with `srun`. From that line on, every fit, [validate()] and
-#' [lr_find()] shares each batch among the processes, which MPI calls ranks. The result is that of one
-#' process, up to rounding. So `bs` is the size of the whole batch, and no setting has to change.
-#' `vignette("cluster", "lazytorch")` has a Slurm script and the costs.
+#' [lr_find()] shares each batch among the processes, which MPI calls ranks. The result is that of
+#' one process, up to rounding. So `bs` is the size of the whole batch, and no setting has to
+#' change. `vignette("cluster", "lazytorch")` has a Slurm script and the costs.
 #'
 #' * Every rank takes rank 0's weights, split and random state, so [set.seed()] is optional.
-#' * Rank 0 alone prints and plots, and writes the files that lazytorch writes. Put your own writing in
-#'   [on_rank_zero()].
+#' * Rank 0 alone prints and plots, and writes the files that lazytorch writes. Put your own writing
+#'   in [on_rank_zero()].
 #' * An error on any rank, or its death, ends the whole job with the cause. During a fit,
-#'   [tryCatch()] does not prevent that. With [CheckpointCallback()], the same script then resumes on
-#'   any number of ranks.
+#'   [tryCatch()] does not prevent that. With [CheckpointCallback()], the same script then resumes
+#'   on any number of ranks.
 #' * The ranks on one machine divide its cores and its default memory budget, unless you set
 #'   [lt_set_num_threads()], `OMP_NUM_THREADS` or a budget. Each takes one of its GPUs.
 #'
@@ -19,8 +19,8 @@
 #' without MPI, the error says what to install.
 #'
 #' @param learn A learner, which is changed in place.
-#' @param timeout One number above 0, or `Inf`: how many seconds a rank waits for another during a fit
-#'   before it ends the job. That is for a machine that freezes: errors and deaths need no wait.
+#' @param timeout One number above 0, or `Inf`: how many seconds a rank waits for another during a
+#'   fit before it ends the job. That is for a machine that freezes: errors and deaths need no wait.
 #' @return `learn`, invisibly.
 #' @examples
 #' path <- street_scenes(tempfile(), n = 10, size = c(24, 32))

@@ -37,9 +37,9 @@ alone <- function(code) {
 
 #' Run some code on one rank
 #'
-#' Under `mpirun` or `srun`, every rank runs the whole script. This runs `code` on rank 0 alone, while
-#' the others wait, and gives all of them its value and R's random state. In any other process it
-#' just runs `code`.
+#' Under `mpirun` or `srun`, every rank runs the whole script. This runs `code` on rank 0 alone,
+#' while the others wait, and gives all of them its value and R's random state. In any other process
+#' it just runs `code`.
 #'
 #' lazytorch's own functions already write once. Use this for your own files, and to prepare data
 #' before [distribute()]. An error in `code` ends the job.

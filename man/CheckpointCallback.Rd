@@ -35,7 +35,8 @@ schedule, optimizer, loss or set of callbacks, with the difference named. To sta
 the folder or give another. If only the starting weights differ, the fit resumes with a warning.
 
 The run keeps its memory budget and its ways of splitting a batch, which decide the rounding. A
-budget that you set yourself overrides that, with a warning.
+budget that you set yourself overrides that, with a warning. A run that \code{\link[=distribute]{distribute()}} has shared
+out resumes on any number of ranks, each with its own budget, and agrees up to rounding.
 }
 \section{The file}{
 

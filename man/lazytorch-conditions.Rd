@@ -16,6 +16,7 @@ Every error has the class \code{lazytorch_error} and one of these:
    \code{lazytorch_error_file} \tab A file that is missing, corrupt or cannot be fetched \cr
    \code{lazytorch_error_device} \tab A device that is not there, or tensors on two \cr
    \code{lazytorch_error_ranks} \tab MPI is not there, or its ranks are out of step. See \code{\link[=distribute]{distribute()}}. \cr
+   \code{lazytorch_error_daemons} \tab mirai's daemons have died, or can't run the model \cr
 }
 
 

@@ -68,6 +68,20 @@ they are finished. A TIFF file or a \code{SpatRaster} is also read a band of row
 files are held whole, at up to 4 bytes a pixel for 8 bits.
 }
 
+\section{Many processes}{
+
+Once you have started daemons with \code{mirai::daemons()}, several files are predicted side by side,
+and so are the tiles of any other image. Each daemon is sent the model once, and must see the
+files under the same paths. See \code{vignette("cluster", "lazytorch")}.
+\itemize{
+\item A file that fails is named in a warning, and its answer is \code{NULL} or \code{NA}. The result's
+attribute \code{failed} has the causes. If all fail, that is an error.
+\item The work of a daemon that dies is tried once more.
+\item With \code{filename}, a map of a file is kept if the same model made it with the same settings, and
+neither file has changed since. The records are in a folder \code{.lazytorch} beside the maps.
+}
+}
+
 \examples{
 path <- street_scenes(tempfile(), n = 10, size = c(32, 48))
 dls <- SegmentationDataLoaders_from_label_func(

@@ -9,7 +9,8 @@
 namespace lt::glue {
 
 const char* kind_name(ErrorKind kind) {
-  static constexpr std::array kKinds = {"shape", "batch", "value", "memory", "file", "device", "ranks"};
+  static constexpr std::array kKinds = {"shape", "batch",  "value", "memory",
+                                        "file",  "device", "ranks"};
   return kKinds.at(static_cast<std::size_t>(kind));
 }
 

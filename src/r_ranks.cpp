@@ -89,7 +89,8 @@ SEXP native_of_rank_zero(SEXP x) {
 
 // [[Rcpp::export(rng = false)]]
 SEXP native_as_share(SEXP own, int samples, int axis = 0) {
-  return guarded([&] { return wrap_node(lt::as_share(*lt::gathered(evaluated(own)), axis, samples)); });
+  return guarded(
+      [&] { return wrap_node(lt::as_share(*lt::gathered(evaluated(own)), axis, samples)); });
 }
 
 // [[Rcpp::export(rng = false)]]

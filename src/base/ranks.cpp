@@ -32,11 +32,15 @@ int as_count(std::int64_t count) {
 }  // namespace
 
 Ranks::Ranks(Network& network, void (*check_interrupt)())
-    : patience(kForEver), network_(network), check_interrupt_(check_interrupt), process_(getpid()) {}
+    : patience(kForEver),
+      network_(network),
+      check_interrupt_(check_interrupt),
+      process_(getpid()) {}
 
 void Ranks::meet(std::int64_t agenda) {
   if (getpid() != process_) {
-    fail(ErrorKind::ranks, "A forked process, such as those of mclapply(), is not one of the ranks.");
+    fail(ErrorKind::ranks,
+         "A forked process, such as those of mclapply(), is not one of the ranks.");
   }
   expect_company();
   if (broken_) {
@@ -50,7 +54,8 @@ void Ranks::meet(std::int64_t agenda) {
   fail(ErrorKind::ranks,
        "{}\nEvery rank must run the same code. Put what is for one alone in `on_rank_zero()`.",
        gone != agendas.end()
-           ? fmt::format("Rank {} has ended its script, and others have not.", gone - agendas.begin())
+           ? fmt::format("Rank {} has ended its script, and others have not.",
+                         gone - agendas.begin())
            : fmt::format("Ranks 0 and {} are doing different things.", other - agendas.begin()));
 }
 
@@ -88,18 +93,20 @@ void Ranks::wait(Network::Ticket ticket) {
     due = now + 100ms;
     check_interrupt_();
     if (std::chrono::duration<double>(now - began).count() > patience) {
-      fail(ErrorKind::ranks, "Another rank has not answered for {} seconds, which is the `timeout`.",
-           patience);
+      fail(ErrorKind::ranks,
+           "Another rank has not answered for {} seconds, which is the `timeout`.", patience);
     }
   }
   broken_ = was_broken;
 }
 
-std::vector<int> Ranks::gather_into(void* all, const void* own, const std::vector<std::int64_t>& counts) {
+std::vector<int> Ranks::gather_into(void* all, const void* own,
+                                    const std::vector<std::int64_t>& counts) {
   const std::vector<int> lengths(counts.begin(), counts.end());
   std::vector<int> offsets(size() + 1);
   std::partial_sum(lengths.begin(), lengths.end(), offsets.begin() + 1);
-  std::copy_n(static_cast<const char*>(own), lengths[rank()], static_cast<char*>(all) + offsets[rank()]);
+  std::copy_n(static_cast<const char*>(own), lengths[rank()],
+              static_cast<char*>(all) + offsets[rank()]);
   wait(counted(network_.start_gather(all, lengths.data(), offsets.data()), offsets.back()));
   return offsets;
 }

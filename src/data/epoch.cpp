@@ -124,9 +124,10 @@ Size Epoch::load(Slot& slot, std::size_t sample) {
   const auto decoded = cached_sample(plan_.items[slot.batch.items[sample]], plan_.reading);
   const auto& [image, mask, notes] = *decoded;
   const Transforms& transforms = plan_.transforms;
-  const RandomStream random = RandomStream(plan_.key)
-                                  .child(kAugmentationStream)
-                                  .child(transforms.augmentation.batch ? slot.opening : slot.first + sample);
+  const RandomStream random =
+      RandomStream(plan_.key)
+          .child(kAugmentationStream)
+          .child(transforms.augmentation.batch ? slot.opening : slot.first + sample);
   if (plan_.line) {
     const auto distortion =
         plan_.augment && plan_.line->distort ? std::optional(random) : std::nullopt;
@@ -173,7 +174,8 @@ std::optional<Batch> Epoch::take(std::size_t index, std::chrono::milliseconds pa
   }
   // The batches ahead take their memory now, so that a plan can count it, whenever they load.
   for (const auto& [later, ahead] : slots_) {
-    if (!ahead->batch.images && ahead->batch.samples > 0) allocate(ahead->batch, slot->batch.size, plan_);
+    if (!ahead->batch.images && ahead->batch.samples > 0)
+      allocate(ahead->batch, slot->batch.size, plan_);
   }
   return std::move(slot->batch);
 }

@@ -49,7 +49,8 @@ Tensor gather_along(const Tensor& own, std::int64_t axis) {
 }
 
 Tensor gather_shares(const Run& r) {
-  return to_device(once(r, [&] { return Exchanged{gather_along(r[0], r.dim())}; }).value, r.node.spec);
+  return to_device(once(r, [&] { return Exchanged{gather_along(r[0], r.dim())}; }).value,
+                   r.node.spec);
 }
 
 // MPI has no rule for moments, so every rank merges all the parts, in the same order.
@@ -65,7 +66,8 @@ Tensor merge_ranks(const Run& r) {
     const Tensor parts = all.value.movedim(0, -1).clone();
     for (std::int64_t n = parts.size(-1); n > 1; n -= n / 2) {
       Tensor total = parts.narrow(-1, 0, n / 2);
-      merge_into(total, parts.narrow(-1, n - n / 2, n / 2), static_cast<Merge>(r.attrs.integer("merge")));
+      merge_into(total, parts.narrow(-1, n - n / 2, n / 2),
+                 static_cast<Merge>(r.attrs.integer("merge")));
       parts.narrow(-1, 0, n / 2).copy_(total);
     }
     all = {.value = parts.select(-1, 0).clone(at::MemoryFormat::Contiguous), .merged = true};
@@ -111,7 +113,9 @@ const Registration kOps = {
     {.name = "send_sums", .run = send_sums, .cost = kLean},
     {.name = "receive_sum",
      .run = receive_sum,
-     .cost = {.result = Cost::Result::view, .scratch = no_scratch, .layout = Cost::Layout::channels_last}},
+     .cost = {.result = Cost::Result::view,
+              .scratch = no_scratch,
+              .layout = Cost::Layout::channels_last}},
 };
 
 std::int64_t agenda_for(std::string_view purpose, const Spec& spec) {
@@ -133,7 +137,8 @@ std::vector<Buffer> run_among_ranks(Program& program, const Wishes& wished) {
     throw;
   }
   exchanged.clear();
-  const bool granted = std::ranges::all_of(wished.steps, [&](int i) { return results[i] != nullptr; });
+  const bool granted =
+      std::ranges::all_of(wished.steps, [&](int i) { return results[i] != nullptr; });
   if (std::ranges::min(ranks().gather(granted ? 1 : 0)) == 0) {
     for (const int step : wished.steps) results[step] = nullptr;
   }
@@ -142,8 +147,8 @@ std::vector<Buffer> run_among_ranks(Program& program, const Wishes& wished) {
 
 Value as_share(const Node& own, int axis, std::int64_t samples) {
   if (axis < 0 || axis >= own.spec.rank() || own.spec.shape[axis] != ranks().own(samples).count) {
-    fail(ErrorKind::shape, "Shape {} is not this rank's share of {} samples.", text_of(own.spec.shape),
-         samples);
+    fail(ErrorKind::shape, "Shape {} is not this rank's share of {} samples.",
+         text_of(own.spec.shape), samples);
   }
   Value node = data_node(*own.value, own.spec.dtype);
   node->spec.shape[axis] = samples;

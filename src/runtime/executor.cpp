@@ -103,8 +103,9 @@ class Executor {
     const Split* split = span.count < span.of ? &step.cut->split : nullptr;
     gather(instruction, split, span);
 
-    Run run{step.whole ? *step.whole : *step.node, inputs_, step.node->attrs,
-            step.node->spec.shape, std::max(step.share.axis, 0), step.start};
+    Run run{
+        step.whole ? *step.whole : *step.node, inputs_,   step.node->attrs, step.node->spec.shape,
+        std::max(step.share.axis, 0),          step.start};
     if (split != nullptr && split->output != kWhole && !step.node->spec.ragged()) {
       const std::int64_t each = run.shape[split->output] / span.of;
       run.axis = split->output;

@@ -18,8 +18,8 @@ struct Step {
   bool channels_last = false;
   std::optional<Cut> cut{};
 
-  // For a step that runs on this rank's samples, where `node` has their shape: the node of the whole
-  // batch, how the result is shared out, and where it starts along that axis. See shares.h.
+  // For a step that runs on this rank's samples, where `node` has their shape: the node of the
+  // whole batch, how the result is shared out, and where it starts along that axis. See shares.h.
   Value whole{};
   BatchAxis share{};
   std::int64_t start = 0;

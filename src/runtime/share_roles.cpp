@@ -47,8 +47,9 @@ void follow_consumers(const std::vector<Step>& steps, std::vector<Role>& roles) 
   for (std::size_t i = steps.size(); i-- > 0;) {
     const Step& step = steps[i];
     Role& role = roles[i];
-    const bool is_free = !step.given() && !step.kept && !role.cut && !step.node->spec.ragged() &&
-                         std::ranges::none_of(step.inputs, [&](int j) { return roles[j].holds_share(); });
+    const bool is_free =
+        !step.given() && !step.kept && !role.cut && !step.node->spec.ragged() &&
+        std::ranges::none_of(step.inputs, [&](int j) { return roles[j].holds_share(); });
     if (is_free && wanted[i]) set_cut(step, role, cut_giving(*step.node, *wanted[i]), roles);
     for (std::size_t j = 0; j < step.inputs.size(); ++j) {
       std::optional<BatchAxis>& all = wanted[step.inputs[j]];

@@ -6,12 +6,13 @@ namespace lt {
 
 // What a step has to do with a batch that is shared among ranks.
 struct Role {
-  // Whether it is computed from a share. All that decides an exchange follows from such steps, which
-  // are the same on every rank. Of the others, one rank may have kept what another has not.
+  // Whether it is computed from a share. All that decides an exchange follows from such steps,
+  // which are the same on every rank. Of the others, one rank may have kept what another has not.
   bool derived = false;
   std::optional<Cut> cut;  // if it runs on the rank's samples
   BatchAxis share;         // if its result is only theirs
-  // It is, or needs, a sum over the ranks that no work on samples waits for, as a weight's gradient.
+  // It is, or needs, a sum over the ranks that no work on samples waits for, as a weight's
+  // gradient.
   bool late = false;
 
   [[nodiscard]] bool holds_share() const { return share.axis != kWhole; }

@@ -127,11 +127,13 @@ class Sharer {
     if (const auto found = converted_.find(key); found != converted_.end()) return found->second;
     const Spec& spec = old_[i].node->spec;
     if (wanted.axis == kWhole) {
-      return converted_[key] = add_exchange("gather_shares", spec, {placed_[i]}, {{"dim", held.axis}});
+      return converted_[key] =
+                 add_exchange("gather_shares", spec, {placed_[i]}, {{"dim", held.axis}});
     }
     const Spec own = own_spec(spec, wanted);
     const int step = add("narrow", own, {operand(i, {})},
-                         {{"dim", wanted.axis}, {"start", start_of(spec, wanted)},
+                         {{"dim", wanted.axis},
+                          {"start", start_of(spec, wanted)},
                           {"length", own.shape[wanted.axis]}});
     program_.steps[step].node->batch = {wanted.axis, ranks().own(wanted.samples).count};
     return converted_[key] = step;
@@ -213,7 +215,8 @@ class Sharer {
     std::vector<int> parts;
     parts.reserve(bucket.members.size());
     for (const int member : bucket.members) parts.push_back(placed_[member]);
-    const int step = add_exchange("send_sums", {{bucket.count}, key.first}, parts, {{"parts", parts.size()}});
+    const int step =
+        add_exchange("send_sums", {{bucket.count}, key.first}, parts, {{"parts", parts.size()}});
     for (const int member : bucket.members) parcels_[member].bucket = step;
   }
 

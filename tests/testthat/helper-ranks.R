@@ -32,14 +32,16 @@ run_ranks <- function(n, script, ..., env = character()) {
     file.path(R.home("bin"), "Rscript"), test_path("ranks", "start.R"), test_path(), script, folder
   )
   libraries <- paste(.libPaths(), collapse = .Platform$path.sep)
+  settings <- replace(mpirun_settings, names(env), env)
   log <- file.path(folder, "log")
   job <- callr::run(
     command[[1]], command[-1],
-    env = c("current", replace(mpirun_settings, names(env), env), R_LIBS = libraries, TMPDIR = folder),
+    env = c("current", settings, R_LIBS = libraries, TMPDIR = folder),
     stdout = log, stderr = "2>&1", error_on_status = FALSE, timeout = 180, cleanup_tree = TRUE
   )
   list(
-    status = job$status, timed_out = job$timeout, output = paste(readLines(log, warn = FALSE, skipNul = TRUE), collapse = "\n"),
+    status = job$status, timed_out = job$timeout,
+    output = paste(readLines(log, warn = FALSE, skipNul = TRUE), collapse = "\n"),
     values = lapply(dir(folder, "^rank-", full.names = TRUE), readRDS)
   )
 }
@@ -56,7 +58,8 @@ expect_job_ends <- function(job, ...) {
   for (cause in c(...)) expect_match(job$output, cause, fixed = TRUE)
 }
 
-# Each part of a result, from each rank, is that of one process, and the ranks agree to the last bit.
+# Each part of a result, from each rank, is that of one process, and the ranks agree to the last
+# bit.
 expect_one_result <- function(values, expected, tolerance = 1e-9) {
   for (case in names(expected)) {
     for (part in names(expected[[case]])) {

@@ -5,6 +5,7 @@ skip_if_not_installed("mirai", "2.5.0")
 withr::local_envvar(
   R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep), R_TESTS = "", OMP_NUM_THREADS = "1"
 )
+withr::local_options(cli.progress_show_after = Inf)
 mirai::daemons(url = mirai::local_url())
 withr::defer(mirai::daemons(0))
 
@@ -62,12 +63,21 @@ test_that("files are spread over the daemons, which are sent the model once", {
   expected <- without_daemons(predict(learn, files, type = "prob", tta = TRUE))
   sent <- 0L
   real_submit <- submit
-  local_mocked_bindings(submit = function(pool, task, payload = NULL) {
-    sent <<- sent + length(serialize(list(task, payload), NULL))
-    real_submit(pool, task, payload)
-  })
+  models <- 0L
+  real_on_every_daemon <- on_every_daemon
+  local_mocked_bindings(
+    submit = function(pool, task, payload = NULL) {
+      sent <<- sent + length(serialize(list(task, payload), NULL))
+      real_submit(pool, task, payload)
+    },
+    on_every_daemon = function(f, argument) {
+      models <<- models + identical(f, receive_job)
+      real_on_every_daemon(f, argument)
+    }
+  )
   expect_equal(predict(learn, files, type = "prob", tta = TRUE), expected, tolerance = 1e-6)
   expect_length(runners(trail), 2L)
+  expect_identical(models, 1L)
   expect_lt(sent / length(files), 500)
 })
 
@@ -131,7 +141,7 @@ test_that("a bad file loses no other, and a rerun makes only what is missing or 
   scope$sign <- -1
   expect_identical(remade(), 1:5)
   writeBin(sound[1:100], files[[2]])
-  expect_warning(suppressMessages(predict(learn, files, filename = out)), "older map is still there")
+  expect_warning(suppressMessages(predict(learn, files, filename = out)), "An older map")
 })
 
 test_that("the tiles of one image are spread, and outlive a daemon", {
@@ -163,6 +173,8 @@ test_that("a killed daemon loses no file, and one that comes late is sent the mo
   pool <- open_pool(new_pool(job))
   withr::defer(close_pool(pool))
   ensure_daemons()
+  # Or the other would be done with them all before this one had loaded the package.
+  on_every_daemon(greet_daemon, getNamespaceVersion("lazytorch"))
   unlink(file.path(trail, "runs"))
   outcomes <- spread_items(pool, file_items(job, as.list(rep(files, 4)), NULL))
   expect_length(unlist(lapply(outcomes, `[[`, "error")), 0L)

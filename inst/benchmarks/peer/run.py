@@ -12,6 +12,7 @@ import distribution_cases
 import fastai
 import int8_cases
 import model_cases
+import rank_cases
 import tensor_cases
 import torch
 from protocol import Job
@@ -26,6 +27,7 @@ BENCHMARKS = {
     "loader": data_cases.loader,
     "serialization": data_cases.serialization,
     "race": data_cases.race,
+    "ranks": rank_cases.ranks,
     "step": model_cases.step,
     "predict": model_cases.predict,
     "int8": int8_cases.predict,

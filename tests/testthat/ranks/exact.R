@@ -32,7 +32,8 @@ with_loss <- function(loss, ..., tfms = aug_transforms()) {
   fitted(Learner(dls, small_model(length(dls$vocab)), loss, metrics = metrics), ...)
 }
 
-# It couples the samples, selects among them, and runs along the whole batch, which no rule can split.
+# It couples the samples, selects among them, and runs along the whole batch, which no rule can
+# split.
 own_loss <- function(input, target) {
   pixels <- lt_cross_entropy(input, target, reduction = "none")
   centred <- input - input$mean(0, keepdim = TRUE)
