@@ -3,7 +3,8 @@ skip_if_not_installed("mirai", "2.5.0")
 
 # They are reached through a socket in the file system, or one of Linux's abstract ones.
 withr::local_envvar(
-  R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep), R_TESTS = "", OMP_NUM_THREADS = "1"
+  R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep), R_TESTS = "",
+  OMP_NUM_THREADS = "1", R_ENABLE_JIT = "0"
 )
 withr::local_options(cli.progress_show_after = Inf)
 mirai::daemons(url = mirai::local_url())
