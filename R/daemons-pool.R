@@ -40,7 +40,7 @@ cancel_tasks <- function(pool) {
 close_pool <- function(pool) {
   cancel_tasks(pool)
   if (!is.null(pool$payload) && daemon_count() > 0L) {
-    mirai::everywhere(forget(), .args = list(forget = forget_job))
+    mirai::everywhere(forget_job(), .args = list(forget_job = forget_job))
   }
 }
 

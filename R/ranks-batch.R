@@ -39,10 +39,11 @@ check_one_size <- function(parts, plan) {
   }
   for (part in parts) {
     if (!is.null(part$shape) && !identical(part$shape, parts[[1]]$shape)) {
-      stop_shape(
-        "The images of a batch must have one size, but {sized(parts[[1]])} and {sized(part)}.",
+      sizes <- paste(sized(parts[[1]]), "and", sized(part))
+      stop_literally("shape", c(
+        paste0("The images of a batch must have one size, but ", sizes, "."),
         i = "Add a resize, such as `item_tfms = Resize(224)`."
-      )
+      ))
     }
   }
 }

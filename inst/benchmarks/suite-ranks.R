@@ -38,8 +38,9 @@ peer_ranks <- function(scenes, repeats, sizes = 1:2, ...) {
 
 # The share of twice one rank's images a second that two reach.
 report_efficiency <- function(results) {
-  for (same in split(results, field(results, "side"))) {
-    seconds <- lapply(split(same, field(same, "case")), function(runs) {
+  by <- function(results, name) split(results, vapply(results, `[[`, "", name))
+  for (same in by(results, "side")) {
+    seconds <- lapply(by(same, "case"), function(runs) {
       stats::median(unlist(lapply(runs, `[[`, "seconds")))
     })
     message(sprintf(

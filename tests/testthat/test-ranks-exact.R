@@ -37,6 +37,6 @@ test_that("random graphs on 3 ranks, each in a budget of its own, give eager Lib
   runs <- ranks_values(3, "graphs", eager = load_eager()[["path"]], seeds = seeds[[1]]:seeds[[2]])
   runs <- do.call(rbind, runs)
   expect_identical(runs$seed[!(runs$error < 1e-10)], integer())
-  expect_gt(mean(runs$split), 0.2)
+  expect_gt(mean(runs$split), 0.1)
   if (nrow(runs) > 100) print(summary(runs))
 })

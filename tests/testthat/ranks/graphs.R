@@ -26,7 +26,7 @@ check <- function(seed) {
   loss <- graph$loss$ours
   gc(full = FALSE)
   whole <- with_memory_budget(Inf, memory_plan(loss))
-  budget <- whole$held + (whole$peak - whole$held) * stats::runif(world$size, 0.4, 1.2)[[rank + 1L]]
+  budget <- whole$held + (whole$peak - whole$held) * stats::runif(world$size, 0.1, 1.1)[[rank + 1L]]
   planned <- function() with_memory_budget(budget, memory_plan(loss))
   plan <- tryCatch(planned(), lazytorch_error_memory = function(error) {
     budget <<- smallest_budget(error)
