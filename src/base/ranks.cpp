@@ -74,6 +74,10 @@ void Ranks::advance() {
   while (!broken_ && !sums_.empty() && network_.finished(sums_.front())) sums_.pop_front();
 }
 
+void Ranks::finish_sums() {
+  for (; !sums_.empty(); sums_.pop_front()) wait(sums_.front());
+}
+
 // MPI's own wait would spin, deaf to interrupts, on a core that another rank may need.
 void Ranks::wait(Network::Ticket ticket) {
   using namespace std::chrono_literals;

@@ -48,6 +48,7 @@ class Ranks {
   void wait(Network::Ticket ticket);
   // Moves on the sums that have been started.
   void advance();
+  void finish_sums();
   // `counts` has each rank's bytes, if they are known. The result is free of any MemoryLimit.
   Gathered gather(const void* data, std::int64_t bytes, std::vector<std::int64_t> counts = {});
   std::vector<std::int64_t> gather(std::int64_t number);

@@ -57,7 +57,7 @@ Tensor gather_shares(const Run& r) {
 Tensor merge_ranks(const Run& r) {
   Exchanged& all = once(r, [&] {
     std::vector<std::int64_t> counts(ranks().size());
-    const std::int64_t busy = std::min(r.attrs.integer("samples"), std::ssize(counts));
+    const std::int64_t busy = std::min<std::int64_t>(r.attrs.integer("samples"), ranks().size());
     std::fill_n(counts.begin(), busy, r.node.spec.bytes());
     const std::int64_t own = ranks().rank() < busy ? 1 : 0;
     return Exchanged{gather_rows(r[0].unsqueeze(0).narrow(0, 0, own), std::move(counts))};
@@ -130,7 +130,7 @@ std::vector<Buffer> run_among_ranks(Program& program, const Wishes& wished) {
   try {
     results = run_within_budget(program, wished);
     // A rank with no samples may have had no use for a sum.
-    for (const auto& [node, sent] : exchanged) ranks().wait(sent.ticket);
+    ranks().finish_sums();
   } catch (...) {
     // What has been exchanged stays, since the network may still write to it.
     ranks().break_off();

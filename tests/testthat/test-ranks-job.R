@@ -20,6 +20,15 @@ test_that("a rank finds rank 0's files in its own copy of the data", {
   expect_error(files_here("/theirs/cat/2.png", own), "cat/2.png", class = "lazytorch_error_file")
 })
 
+test_that("images of two sizes are refused, though each rank has only one of them", {
+  part <- function(item, width) list(shape = c(3L, 4L, width), items = item)
+  expect_error(
+    check_one_size(list(part(1, 5L), part(0, 6L), list()), list(images = c("a.png", "{b}.png"))),
+    "'{b}.png' is 4 x 5 and 'a.png' is 4 x 6",
+    fixed = TRUE, class = "lazytorch_error_shape"
+  )
+})
+
 test_that("processes on one machine divide its cores, unless the user has chosen", {
   skip_if(is.null(allowed_cpus()) || core_count(allowed_cpus()) < 2L, "this needs two cores")
   withr::local_envvar(OMP_NUM_THREADS = NA)
