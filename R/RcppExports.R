@@ -25,8 +25,8 @@ native_write_scene <- function(image_path, mask_path, sides, key) {
     invisible(.Call(`_lazytorch_native_write_scene`, image_path, mask_path, sides, key))
 }
 
-native_open_epoch <- function(plan, key, caches) {
-    .Call(`_lazytorch_native_open_epoch`, plan, key, caches)
+native_open_epoch <- function(plan, key, caches, rank, ranks) {
+    .Call(`_lazytorch_native_open_epoch`, plan, key, caches, rank, ranks)
 }
 
 native_epoch_is_open <- function(pointer) {
@@ -231,6 +231,58 @@ native_empty_slots <- function(slots) {
 
 native_in_integers <- function(outputs, model, first_serial, codings) {
     .Call(`_lazytorch_native_in_integers`, outputs, model, first_serial, codings)
+}
+
+native_launched_count <- function() {
+    .Call(`_lazytorch_native_launched_count`)
+}
+
+native_join_ranks <- function(join) {
+    .Call(`_lazytorch_native_join_ranks`, join)
+}
+
+native_leave_ranks <- function() {
+    invisible(.Call(`_lazytorch_native_leave_ranks`))
+}
+
+native_end_job <- function() {
+    invisible(.Call(`_lazytorch_native_end_job`))
+}
+
+native_set_alone <- function(alone) {
+    .Call(`_lazytorch_native_set_alone`, alone)
+}
+
+native_set_patience <- function(seconds) {
+    .Call(`_lazytorch_native_set_patience`, seconds)
+}
+
+native_set_memory_sharers <- function(count) {
+    invisible(.Call(`_lazytorch_native_set_memory_sharers`, count))
+}
+
+native_gather_bytes <- function(own, purpose) {
+    .Call(`_lazytorch_native_gather_bytes`, own, purpose)
+}
+
+native_broadcast_bytes <- function(own, purpose) {
+    .Call(`_lazytorch_native_broadcast_bytes`, own, purpose)
+}
+
+native_of_rank_zero <- function(x) {
+    .Call(`_lazytorch_native_of_rank_zero`, x)
+}
+
+native_as_share <- function(own, samples, axis = 0L) {
+    .Call(`_lazytorch_native_as_share`, own, samples, axis)
+}
+
+native_gathered <- function(x) {
+    .Call(`_lazytorch_native_gathered`, x)
+}
+
+native_rank_traffic <- function() {
+    .Call(`_lazytorch_native_rank_traffic`)
 }
 
 native_apply <- function(name, inputs, settings) {

@@ -9,8 +9,8 @@ distribute(learn, timeout = 1800)
 \arguments{
 \item{learn}{A learner, which is changed in place.}
 
-\item{timeout}{One number above 0, or \code{Inf}: how many seconds a rank waits for another during a fit
-before it ends the job. That is for a machine that freezes: errors and deaths need no wait.}
+\item{timeout}{One number above 0, or \code{Inf}: how many seconds a rank waits for another during a
+fit before it ends the job. That is for a machine that freezes: errors and deaths need no wait.}
 }
 \value{
 \code{learn}, invisibly.
@@ -18,18 +18,18 @@ before it ends the job. That is for a machine that freezes: errors and deaths ne
 \description{
 Add \code{distribute(learn)} to a script, after the learner is made, and start it with
 \verb{mpirun -n 4 Rscript train.R} or with \code{srun}. From that line on, every fit, \code{\link[jsonlite:validate]{validate()}} and
-\code{\link[=lr_find]{lr_find()}} shares each batch among the processes, which MPI calls ranks. The result is that of one
-process, up to rounding. So \code{bs} is the size of the whole batch, and no setting has to change.
-\code{vignette("cluster", "lazytorch")} has a Slurm script and the costs.
+\code{\link[=lr_find]{lr_find()}} shares each batch among the processes, which MPI calls ranks. The result is that of
+one process, up to rounding. So \code{bs} is the size of the whole batch, and no setting has to
+change. \code{vignette("cluster", "lazytorch")} has a Slurm script and the costs.
 }
 \details{
 \itemize{
 \item Every rank takes rank 0's weights, split and random state, so \code{\link[=set.seed]{set.seed()}} is optional.
-\item Rank 0 alone prints and plots, and writes the files that lazytorch writes. Put your own writing in
-\code{\link[=on_rank_zero]{on_rank_zero()}}.
+\item Rank 0 alone prints and plots, and writes the files that lazytorch writes. Put your own writing
+in \code{\link[=on_rank_zero]{on_rank_zero()}}.
 \item An error on any rank, or its death, ends the whole job with the cause. During a fit,
-\code{\link[=tryCatch]{tryCatch()}} does not prevent that. With \code{\link[=CheckpointCallback]{CheckpointCallback()}}, the same script then resumes on
-any number of ranks.
+\code{\link[=tryCatch]{tryCatch()}} does not prevent that. With \code{\link[=CheckpointCallback]{CheckpointCallback()}}, the same script then resumes
+on any number of ranks.
 \item The ranks on one machine divide its cores and its default memory budget, unless you set
 \code{\link[=lt_set_num_threads]{lt_set_num_threads()}}, \code{OMP_NUM_THREADS} or a budget. Each takes one of its GPUs.
 }

@@ -50,8 +50,8 @@ vector that is empty, has names, or holds a missing or infinite value is written
 
 The tensors that \code{quantization$weights} names are int8. Beside each, one whose name adds \verb{_scale}
 has the step of each filter, along the first axis. Batch norm keeps its own tensors.
-\code{quantization$codings} has the \code{scale} and \code{zero_point} of the uint8 values in between. Each has a
-\code{key} of the last layer before it and its operation, such as \code{encoder.bn1/relu}.
+\code{quantization$codings} has the \code{scale} and \code{zero_point} of the uint8 values in between. Each has
+a \code{key} of the last layer before it and its operation, such as \code{encoder.bn1/relu}.
 \code{quantization$floats} is the learner's \verb{$unquantized}.
 }
 

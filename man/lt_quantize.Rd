@@ -33,7 +33,8 @@ for all.}
 }
 \value{
 \code{lt_quantize()} gives a quantized tensor, \code{lt_dequantize()} a float32 tensor, and
-\code{lt_int_repr()} a tensor of the integers. \code{lt_q_scale()} and \code{lt_q_zero_point()} give R numbers.
+\code{lt_int_repr()} a tensor of the integers. \code{lt_q_scale()} and \code{lt_q_zero_point()} give R
+numbers.
 }
 \description{
 A quantized tensor holds 8-bit integers \code{q}, which stand for \code{(q - zero_point) * scale}.

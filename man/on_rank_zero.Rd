@@ -13,9 +13,9 @@ on_rank_zero(code)
 The value of \code{code}.
 }
 \description{
-Under \code{mpirun} or \code{srun}, every rank runs the whole script. This runs \code{code} on rank 0 alone, while
-the others wait, and gives all of them its value and R's random state. In any other process it
-just runs \code{code}.
+Under \code{mpirun} or \code{srun}, every rank runs the whole script. This runs \code{code} on rank 0 alone,
+while the others wait, and gives all of them its value and R's random state. In any other process
+it just runs \code{code}.
 }
 \details{
 lazytorch's own functions already write once. Use this for your own files, and to prepare data

@@ -45,7 +45,8 @@ from its 8-bit weights.
 
 \examples{
 path <- street_scenes(tempfile(), n = 10, size = c(24, 32))
-dls <- SegmentationDataLoaders_from_folder(path, bs = 4)
+codes <- read_codes(file.path(path, "codes.txt"))
+dls <- SegmentationDataLoaders_from_folder(path, masks = "labels", codes = codes, bs = 4)
 model <- Sequential(Conv2d(3, 8, 3, padding = 1), LeakyReLU(), Conv2d(8, length(dls$vocab), 1))
 learn <- Learner(dls, model, metrics = masked_accuracy)
 learn \%>\% fit_one_cycle(2, 0.01)

@@ -78,14 +78,16 @@ BEGIN_RCPP
 END_RCPP
 }
 // native_open_epoch
-SEXP native_open_epoch(const Rcpp::List& plan, double key, bool caches);
-RcppExport SEXP _lazytorch_native_open_epoch(SEXP planSEXP, SEXP keySEXP, SEXP cachesSEXP) {
+SEXP native_open_epoch(const Rcpp::List& plan, double key, bool caches, int rank, int ranks);
+RcppExport SEXP _lazytorch_native_open_epoch(SEXP planSEXP, SEXP keySEXP, SEXP cachesSEXP, SEXP rankSEXP, SEXP ranksSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type plan(planSEXP);
     Rcpp::traits::input_parameter< double >::type key(keySEXP);
     Rcpp::traits::input_parameter< bool >::type caches(cachesSEXP);
-    rcpp_result_gen = Rcpp::wrap(native_open_epoch(plan, key, caches));
+    Rcpp::traits::input_parameter< int >::type rank(rankSEXP);
+    Rcpp::traits::input_parameter< int >::type ranks(ranksSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_open_epoch(plan, key, caches, rank, ranks));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -613,6 +615,133 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// native_launched_count
+int native_launched_count();
+RcppExport SEXP _lazytorch_native_launched_count() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(native_launched_count());
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_join_ranks
+std::vector<int> native_join_ranks(SEXP join);
+RcppExport SEXP _lazytorch_native_join_ranks(SEXP joinSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type join(joinSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_join_ranks(join));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_leave_ranks
+void native_leave_ranks();
+RcppExport SEXP _lazytorch_native_leave_ranks() {
+BEGIN_RCPP
+    native_leave_ranks();
+    return R_NilValue;
+END_RCPP
+}
+// native_end_job
+void native_end_job();
+RcppExport SEXP _lazytorch_native_end_job() {
+BEGIN_RCPP
+    native_end_job();
+    return R_NilValue;
+END_RCPP
+}
+// native_set_alone
+bool native_set_alone(bool alone);
+RcppExport SEXP _lazytorch_native_set_alone(SEXP aloneSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< bool >::type alone(aloneSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_set_alone(alone));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_set_patience
+double native_set_patience(double seconds);
+RcppExport SEXP _lazytorch_native_set_patience(SEXP secondsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< double >::type seconds(secondsSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_set_patience(seconds));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_set_memory_sharers
+void native_set_memory_sharers(int count);
+RcppExport SEXP _lazytorch_native_set_memory_sharers(SEXP countSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< int >::type count(countSEXP);
+    native_set_memory_sharers(count);
+    return R_NilValue;
+END_RCPP
+}
+// native_gather_bytes
+Rcpp::List native_gather_bytes(const Rcpp::RawVector& own, const std::string& purpose);
+RcppExport SEXP _lazytorch_native_gather_bytes(SEXP ownSEXP, SEXP purposeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::RawVector& >::type own(ownSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type purpose(purposeSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_gather_bytes(own, purpose));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_broadcast_bytes
+Rcpp::RawVector native_broadcast_bytes(const Rcpp::RawVector& own, const std::string& purpose);
+RcppExport SEXP _lazytorch_native_broadcast_bytes(SEXP ownSEXP, SEXP purposeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::RawVector& >::type own(ownSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type purpose(purposeSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_broadcast_bytes(own, purpose));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_of_rank_zero
+SEXP native_of_rank_zero(SEXP x);
+RcppExport SEXP _lazytorch_native_of_rank_zero(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_of_rank_zero(x));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_as_share
+SEXP native_as_share(SEXP own, int samples, int axis);
+RcppExport SEXP _lazytorch_native_as_share(SEXP ownSEXP, SEXP samplesSEXP, SEXP axisSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type own(ownSEXP);
+    Rcpp::traits::input_parameter< int >::type samples(samplesSEXP);
+    Rcpp::traits::input_parameter< int >::type axis(axisSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_as_share(own, samples, axis));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_gathered
+SEXP native_gathered(SEXP x);
+RcppExport SEXP _lazytorch_native_gathered(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(native_gathered(x));
+    return rcpp_result_gen;
+END_RCPP
+}
+// native_rank_traffic
+std::vector<double> native_rank_traffic();
+RcppExport SEXP _lazytorch_native_rank_traffic() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(native_rank_traffic());
+    return rcpp_result_gen;
+END_RCPP
+}
 // native_apply
 SEXP native_apply(const std::string& name, SEXP inputs, SEXP settings);
 RcppExport SEXP _lazytorch_native_apply(SEXP nameSEXP, SEXP inputsSEXP, SEXP settingsSEXP) {
@@ -847,7 +976,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_lazytorch_native_survey", (DL_FUNC) &_lazytorch_native_survey, 4},
     {"_lazytorch_native_scene_codes", (DL_FUNC) &_lazytorch_native_scene_codes, 0},
     {"_lazytorch_native_write_scene", (DL_FUNC) &_lazytorch_native_write_scene, 4},
-    {"_lazytorch_native_open_epoch", (DL_FUNC) &_lazytorch_native_open_epoch, 3},
+    {"_lazytorch_native_open_epoch", (DL_FUNC) &_lazytorch_native_open_epoch, 5},
     {"_lazytorch_native_epoch_is_open", (DL_FUNC) &_lazytorch_native_epoch_is_open, 1},
     {"_lazytorch_native_close_epoch", (DL_FUNC) &_lazytorch_native_close_epoch, 1},
     {"_lazytorch_native_take_batch", (DL_FUNC) &_lazytorch_native_take_batch, 4},
@@ -899,6 +1028,19 @@ static const R_CallMethodDef CallEntries[] = {
     {"_lazytorch_native_fill_slots", (DL_FUNC) &_lazytorch_native_fill_slots, 1},
     {"_lazytorch_native_empty_slots", (DL_FUNC) &_lazytorch_native_empty_slots, 1},
     {"_lazytorch_native_in_integers", (DL_FUNC) &_lazytorch_native_in_integers, 4},
+    {"_lazytorch_native_launched_count", (DL_FUNC) &_lazytorch_native_launched_count, 0},
+    {"_lazytorch_native_join_ranks", (DL_FUNC) &_lazytorch_native_join_ranks, 1},
+    {"_lazytorch_native_leave_ranks", (DL_FUNC) &_lazytorch_native_leave_ranks, 0},
+    {"_lazytorch_native_end_job", (DL_FUNC) &_lazytorch_native_end_job, 0},
+    {"_lazytorch_native_set_alone", (DL_FUNC) &_lazytorch_native_set_alone, 1},
+    {"_lazytorch_native_set_patience", (DL_FUNC) &_lazytorch_native_set_patience, 1},
+    {"_lazytorch_native_set_memory_sharers", (DL_FUNC) &_lazytorch_native_set_memory_sharers, 1},
+    {"_lazytorch_native_gather_bytes", (DL_FUNC) &_lazytorch_native_gather_bytes, 2},
+    {"_lazytorch_native_broadcast_bytes", (DL_FUNC) &_lazytorch_native_broadcast_bytes, 2},
+    {"_lazytorch_native_of_rank_zero", (DL_FUNC) &_lazytorch_native_of_rank_zero, 1},
+    {"_lazytorch_native_as_share", (DL_FUNC) &_lazytorch_native_as_share, 3},
+    {"_lazytorch_native_gathered", (DL_FUNC) &_lazytorch_native_gathered, 1},
+    {"_lazytorch_native_rank_traffic", (DL_FUNC) &_lazytorch_native_rank_traffic, 0},
     {"_lazytorch_native_apply", (DL_FUNC) &_lazytorch_native_apply, 3},
     {"_lazytorch_native_arithmetic", (DL_FUNC) &_lazytorch_native_arithmetic, 3},
     {"_lazytorch_native_tensor", (DL_FUNC) &_lazytorch_native_tensor, 3},
