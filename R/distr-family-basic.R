@@ -44,9 +44,7 @@ location_and_scale <- list(loc = constraint_real(), scale = constraint_positive(
 #' @export
 distr_normal <- distr_family(
   "normal", location_and_scale, constraint_real(),
-  log_prob = function(value, loc, scale) {
-    ((value - loc) / scale)^2 * -0.5 - (lt_log(scale) + log_root_two_pi)
-  },
+  log_prob = function(value, loc, scale) normal_log_density(value, loc, scale),
   cdf = function(value, loc, scale) normal_area((value - loc) / scale),
   icdf = function(p, loc, scale) loc + scale * normal_quantile(p),
   rsample = function(self, shape, loc, scale) loc + scale * normal_noise(self, shape),

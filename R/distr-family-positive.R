@@ -6,7 +6,7 @@ distr_log_normal <- distr_family(
   "log_normal", location_and_scale, constraint_positive(),
   log_prob = function(value, loc, scale) {
     log_value <- lt_log(value)
-    ((log_value - loc) / scale)^2 * -0.5 - log_value - (lt_log(scale) + log_root_two_pi)
+    normal_log_density(log_value, loc, scale) - log_value
   },
   cdf = function(value, loc, scale) normal_area((lt_log(value) - loc) / scale),
   icdf = function(p, loc, scale) lt_exp(loc + scale * normal_quantile(p)),

@@ -48,9 +48,7 @@ distr_logistic_normal <- distr_family(
   event_shape = function(normals) last_axes(normals, 1L) + 1L,
   batch_shape = function(normals) leading_axes(normals, 1L),
   log_prob = function(value, loc, scale) {
-    x <- unbroken_stick(value)
-    lt_sum(((x - loc) / scale)^2 * -0.5 - (lt_log(scale) + log_root_two_pi), -1) -
-      lt_sum(lt_log(value), -1)
+    lt_sum(normal_log_density(unbroken_stick(value), loc, scale), -1) - lt_sum(lt_log(value), -1)
   },
   rsample = function(self, shape, loc, scale, event_shape) {
     x <- loc + scale * normal_noise(self, c(shape, event_shape - 1L))

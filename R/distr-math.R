@@ -7,6 +7,8 @@ log_root_two_pi <- 0.91893853320467274
 # A function of src/ops/special.cpp. The result is float64.
 special_function <- function(name, ...) op("special", list(...), `function` = name)
 
+normal_log_density <- function(value, loc, scale) op("normal_log_density", list(value, loc, scale))
+
 log_beta <- function(a, b) op("log_beta", list(a, b))
 
 gamma_log_density <- function(shape, x) op("gamma_log_density", list(shape, x))

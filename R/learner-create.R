@@ -9,8 +9,8 @@
 #' @param model A [module][Module()] from a batch of images to what `loss_func` takes. The learner
 #'   trains it, not a copy.
 #' @param splitter `NULL` for one group of layers, or a function of the model that gives a list of
-#'   groups, each a module or a list of modules or parameters. [slice()] gives each group a rate of
-#'   its own, and [freeze()] stops all but the last.
+#'   groups, each a module or a list of modules or parameters. [slice()][lazytorch::slice] gives
+#'   each group a rate of its own, and [freeze()] stops all but the last.
 #' @param cbs A [Callback()] or a list of them, for every fit.
 #' @param metrics A function of `(input, target)`, or a list of them. [masked_accuracy()] and its
 #'   siblings are computed from the whole epoch's counts. Your own should give one number or a

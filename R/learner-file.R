@@ -23,7 +23,7 @@
 #' | `loss` | The loss's `name` and `settings`, or `null` for the user's own function |
 #' | `frozen` | The names of the parameters that are not being trained |
 #' | `groups` | For the user's own module, each parameter's group of layers, from 1 |
-#' | `lr`, `wd` | The defaults of a fit; a [slice()] is stored as a rate for each group |
+#' | `lr`, `wd` | The defaults of a fit; a `slice()` is stored as a rate for each group |
 #' | `bf16` | Whether the model runs in mixed precision |
 #' | `quantization` | Only for a learner from [quantize()], as below |
 #'

@@ -15,8 +15,8 @@
 #'
 #' @param learn,object A learner, which is changed in place.
 #' @param n_epoch One whole number: how many passes to make over the training data.
-#' @param lr_max,lr One number, a [slice()], or a number for each group of layers. `NULL` is the
-#'   learner's.
+#' @param lr_max,lr One number, a [slice()][lazytorch::slice], or a number for each group of
+#'   layers. `NULL` is the learner's.
 #' @param div,div_final Numbers of at least 1.
 #' @param pct_start One number from 0 to 1: the share of the run before the rate falls.
 #' @param wd One number: the weight decay. `NULL` is the learner's.

@@ -1,8 +1,8 @@
 #' Make a learner that predicts in 8-bit integers
 #'
 #' The new learner has a quarter of the weights' size, and on a processor with VNNI it predicts
-#' faster. [predict()][predict.lazytorch_learner], [validate()], the memory budget,
-#' [export_learner()] and `saveRDS()` work on it as before. It can't be trained.
+#' faster. [predict()][predict.lazytorch_learner], [validate()][lazytorch::validate], the memory
+#' budget, [export_learner()] and `saveRDS()` work on it as before. It can't be trained.
 #' `vignette("int8", "lazytorch")` has figures, and says on which processors it pays.
 #'
 #' Weights get a scale for each filter, with the batch norm after them folded in. Each value in

@@ -1,10 +1,10 @@
 #' Train on many machines, or many GPUs
 #'
 #' Add `distribute(learn)` to a script, after the learner is made, and start it with
-#' `mpirun -n 4 Rscript train.R` or with `srun`. From that line on, every fit, [validate()] and
-#' [lr_find()] shares each batch among the processes, which MPI calls ranks. The result is that of
-#' one process, up to rounding. So `bs` is the size of the whole batch, and no setting has to
-#' change. `vignette("cluster", "lazytorch")` has a Slurm script and the costs.
+#' `mpirun -n 4 Rscript train.R` or with `srun`. From that line on, every fit, [lr_find()] and
+#' [validate()][lazytorch::validate] shares each batch among the processes, which MPI calls ranks.
+#' The result is that of one process, up to rounding. So `bs` is the size of the whole batch, and no
+#' setting has to change. `vignette("cluster", "lazytorch")` has a Slurm script and the costs.
 #'
 #' * Every rank takes rank 0's weights, split and random state, so [set.seed()] is optional.
 #' * Rank 0 alone prints and plots, and writes the files that lazytorch writes. Put your own writing

@@ -36,8 +36,8 @@ second beta, and 1e-5 for \code{eps}.}
 norm get no weight decay.}
 
 \item{splitter}{\code{NULL} for one group of layers, or a function of the model that gives a list of
-groups, each a module or a list of modules or parameters. \code{\link[dplyr:slice]{slice()}} gives each group a rate of
-its own, and \code{\link[=freeze]{freeze()}} stops all but the last.}
+groups, each a module or a list of modules or parameters. \link[=slice]{slice()} gives
+each group a rate of its own, and \code{\link[=freeze]{freeze()}} stops all but the last.}
 
 \item{cbs}{A \code{\link[=Callback]{Callback()}} or a list of them, for every fit.}
 

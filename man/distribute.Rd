@@ -17,10 +17,10 @@ fit before it ends the job. That is for a machine that freezes: errors and death
 }
 \description{
 Add \code{distribute(learn)} to a script, after the learner is made, and start it with
-\verb{mpirun -n 4 Rscript train.R} or with \code{srun}. From that line on, every fit, \code{\link[jsonlite:validate]{validate()}} and
-\code{\link[=lr_find]{lr_find()}} shares each batch among the processes, which MPI calls ranks. The result is that of
-one process, up to rounding. So \code{bs} is the size of the whole batch, and no setting has to
-change. \code{vignette("cluster", "lazytorch")} has a Slurm script and the costs.
+\verb{mpirun -n 4 Rscript train.R} or with \code{srun}. From that line on, every fit, \code{\link[=lr_find]{lr_find()}} and
+\link[=validate]{validate()} shares each batch among the processes, which MPI calls ranks.
+The result is that of one process, up to rounding. So \code{bs} is the size of the whole batch, and no
+setting has to change. \code{vignette("cluster", "lazytorch")} has a Slurm script and the costs.
 }
 \details{
 \itemize{

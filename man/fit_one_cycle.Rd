@@ -43,8 +43,8 @@ fit(object, ...)
 
 \item{n_epoch}{One whole number: how many passes to make over the training data.}
 
-\item{lr_max, lr}{One number, a \code{\link[dplyr:slice]{slice()}}, or a number for each group of layers. \code{NULL} is the
-learner's.}
+\item{lr_max, lr}{One number, a \link[=slice]{slice()}, or a number for each group of
+layers. \code{NULL} is the learner's.}
 
 \item{div, div_final}{Numbers of at least 1.}
 

@@ -30,7 +30,7 @@ for each tensor, in the byte order of the names, its name, type (such as \code{F
    \code{loss} \tab The loss's \code{name} and \code{settings}, or \code{null} for the user's own function \cr
    \code{frozen} \tab The names of the parameters that are not being trained \cr
    \code{groups} \tab For the user's own module, each parameter's group of layers, from 1 \cr
-   \code{lr}, \code{wd} \tab The defaults of a fit; a \code{\link[dplyr:slice]{slice()}} is stored as a rate for each group \cr
+   \code{lr}, \code{wd} \tab The defaults of a fit; a \code{slice()} is stored as a rate for each group \cr
    \code{bf16} \tab Whether the model runs in mixed precision \cr
    \code{quantization} \tab Only for a learner from \code{\link[=quantize]{quantize()}}, as below \cr
 }

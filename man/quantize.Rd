@@ -20,8 +20,8 @@ float, and the \code{layer} that it belongs to or follows.
 }
 \description{
 The new learner has a quarter of the weights' size, and on a processor with VNNI it predicts
-faster. \link[=predict.lazytorch_learner]{predict()}, \code{\link[jsonlite:validate]{validate()}}, the memory budget,
-\code{\link[=export_learner]{export_learner()}} and \code{saveRDS()} work on it as before. It can't be trained.
+faster. \link[=predict.lazytorch_learner]{predict()}, \link[=validate]{validate()}, the memory
+budget, \code{\link[=export_learner]{export_learner()}} and \code{saveRDS()} work on it as before. It can't be trained.
 \code{vignette("int8", "lazytorch")} has figures, and says on which processors it pays.
 }
 \details{

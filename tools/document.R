@@ -9,6 +9,7 @@ writeLines(
 Rcpp::compileAttributes()
 # Sourcing the R files is enough for roxygen2, and needs no compiled code.
 # It then cannot see the package's own topics, and says so at each link. R CMD check tests those.
+# A link to a topic that a dependency has too must name this package: [slice()][lazytorch::slice].
 withCallingHandlers(
   suppressPackageStartupMessages(roxygen2::roxygenise(load_code = "source")),
   message = function(note) {

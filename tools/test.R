@@ -22,10 +22,14 @@ outcome <- function(test) {
   if (has(c("failure", "error"))) "failed" else if (has("skip")) "skipped" else "passed"
 }
 
-tests <- c(
-  run_folder(file.path(root, "tests/testthat"), package = "lazytorch", load_package = "installed"),
-  run_folder(file.path(root, "tools/tests"))
+# Two files at a time, but not where another process would lack the sanitizer or the memory.
+alone <- any(nzchar(Sys.getenv(c("LAZYTORCH_SANITIZED", "LAZYTORCH_CUDA", "LAZYTORCH_TEST_LARGE"))))
+side_by_side <- c(TESTTHAT_PARALLEL = "true", TESTTHAT_CPUS = "2", OMP_WAIT_POLICY = "passive")
+tests <- withr::with_envvar(
+  if (alone) character() else side_by_side,
+  run_folder(file.path(root, "tests/testthat"), package = "lazytorch", load_package = "installed")
 )
+tests <- c(tests, run_folder(file.path(root, "tools/tests")))
 if (length(tests) == 0) stop("No test matches.", call. = FALSE)
 counts <- table(factor(vapply(tests, outcome, ""), c("passed", "failed", "skipped")))
 shown <- counts[c(TRUE, TRUE, counts[["skipped"]] > 0)]

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <deque>
 #include <limits>
 
 #include "base/threads.h"
@@ -21,6 +22,9 @@ namespace {
 constexpr std::int64_t kCells = 4;
 constexpr std::int64_t kPieceBits = 16;
 constexpr std::uint64_t kPiece = (std::uint64_t{1} << kPieceBits) - 1;
+
+constexpr std::int64_t kWorthRemembering = 1 << 16;  // bytes
+constexpr std::size_t kRemembered = 32;
 
 bool has_mask(const Attrs& attrs) { return !attrs.has("range"); }
 
@@ -162,8 +166,23 @@ const Registration kOps = {
 
 bool is_plainly_inside(const Node& node, const Range& range) {
   thread_count();  // after a fork, this drops to one thread
-  return node.value && node.spec.device == Device::cpu && node.spec.dtype >= DType::float32 &&
-         node.value->is_non_overlapping_and_dense() && count_outside(*node.value, range) == 0;
+  // Ranks must come to one verdict, so they count the faults in their shares together.
+  if (!node.value || node.share.axis != kWhole || node.spec.device != Device::cpu ||
+      node.spec.dtype < DType::float32 || !node.value->is_non_overlapping_and_dense()) {
+    return false;
+  }
+  if (node.spec.bytes() < kWorthRemembering) return count_outside(*node.value, range) == 0;
+  // A node's value never changes, so a model that is fitted to the same data reads them once.
+  static std::deque<std::pair<std::uint64_t, Range>> passed;
+  const std::pair check(node.serial, range);
+  if (const auto found = std::ranges::find(passed, check); found != passed.end()) {
+    passed.erase(found);
+  } else if (count_outside(*node.value, range) > 0) {
+    return false;
+  }
+  passed.push_front(check);
+  if (passed.size() > kRemembered) passed.pop_back();
+  return true;
 }
 
 Value first_violation(Values inputs, const Attrs& attrs) {

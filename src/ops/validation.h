@@ -19,6 +19,7 @@ struct Range {
 
   explicit Range(std::span<const double, 5> x)
       : low(x[0]), high(x[1]), has_low(x[2] != 0), has_high(x[3] != 0), whole(x[4] != 0) {}
+  bool operator==(const Range&) const = default;
 };
 
 // Whether the node has a value that can be read where it lies, and all of it is in the range.

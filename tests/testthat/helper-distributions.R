@@ -85,6 +85,15 @@ distribution_makers <- list(
       ))
     )
   },
+  normal_density = function(graph, x) {
+    loc <- partner(graph, x)
+    scale <- positive(one_of(list(x, loc, known(0.7, integer()))))
+    z <- aten("div.Tensor", eager_minus(x$eager, loc$eager), scale$eager)
+    pair(normal_log_density(x$ours, loc$ours, scale$ours), eager_minus(
+      aten("mul.Scalar", aten("square", z), -0.5),
+      aten("add.Scalar", aten("log", scale$eager), log(2 * pi) / 2)
+    ))
+  },
   # LibTorch has no incomplete beta function, but with a second shape of 1 it is a power.
   tail_area = function(graph, x) {
     a <- positive(partner(graph, x))

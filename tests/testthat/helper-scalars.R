@@ -34,6 +34,9 @@ scalar_uses <- function() {
     confusion_matrix(x, ids, 1), accuracy(x, ids, 1), error_rate(x, ids, 1),
     class_areas(diag(2), pixel_area = 2),
 
+    constraint_custom("small", is.finite, 1), transform_cat(list(transform_exp())),
+    transform_stack(list(transform_exp())),
+
     ImageBlock(3, 1, 0), MaskBlock(c("a", "b"), 255, pages = 1), TextLineBlock(), Resize(8),
     RandomCrop(8), Dihedral(), Saturation(), aug_transforms(size = 8), Normalize_from_stats(0.5, 2),
     RandomSplitter(seed = 1)(1:10), GroupSplitter(rep(1:5, 2), seed = 1)(1:10),
@@ -68,7 +71,8 @@ scalar_uses <- function() {
     quantize(fitted)$model$state_dict(), predict(fitted, kept_image(), tile = 8, overlap = 2),
     Interpretation_from_learner(fitted), top_losses(interp, 1), most_confused(interp),
     plot_top_losses(interp, 1), plot_confusion_matrix(interp), plot_loss(fitted, 0),
-    plot_lr_find(fitted),
+    plot_lr_find(fitted), distribute(fresh())$lr,
+    plot_entropy(predict(fitted, kept_image(), "entropy"), vmax = 2, dpi = 50, file = picture),
     show_batch(dls, nrows = 1, ncols = 2, vmin = 0, vmax = 2, dpi = 50, bands = 1, file = picture),
     show_results(fitted, 1, 1, 1, 2, vmin = 0, vmax = 2, dpi = 50, bands = 1, file = picture)
   )

@@ -35,6 +35,7 @@ scalar_function <- function(name) {
 
 test_that("wherever a number is taken, so is a tensor of one element, and no more", {
   world <- local_scalar_world()
+  local_mocked_bindings(check_mpi = function() NULL)
   uses <- scalar_uses()
   for (i in seq_along(uses)) {
     f <- scalar_function(names(uses)[[i]])
@@ -68,8 +69,9 @@ test_that("wherever a number is taken, so is a tensor of one element, and no mor
 test_that("every exported function with a number for a default has a use there", {
   code <- function(name) deparse(get(name))
   covered <- lapply(unique(names(scalar_uses())), code)
-  # The parameters of a distribution are tensors of any shape.
-  exported <- grep("^distr_", getNamespaceExports("lazytorch"), value = TRUE, invert = TRUE)
+  # The parameters and bounds of these are tensors of any shape.
+  any_shape <- "^(distr_|constraint_inte|transform_affine)"
+  exported <- grep(any_shape, getNamespaceExports("lazytorch"), value = TRUE, invert = TRUE)
   takes_number <- function(name) any(vapply(formals(get(name)), is_written_number, NA))
   missed <- Filter(function(name) takes_number(name) && !list(code(name)) %in% covered, exported)
   expect_identical(missed, character())

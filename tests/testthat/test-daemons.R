@@ -6,7 +6,6 @@ withr::local_envvar(
   R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep), R_TESTS = "",
   OMP_NUM_THREADS = "1", R_ENABLE_JIT = "0"
 )
-withr::local_options(cli.progress_show_after = Inf)
 mirai::daemons(url = mirai::local_url())
 withr::defer(mirai::daemons(0))
 

@@ -239,3 +239,31 @@ test_that("the scan counts the same as R at every length, bound and type", {
     }
   }
 })
+
+test_that("a large tensor that has passed one check is still held to others, and after a change", {
+  x <- tensor(rep(c(-1, 1), 2e4))
+  for (i in 1:2) {
+    expect_no_error(distr_normal(x, 1))
+    expect_error(distr_normal(0, x), "20000 of 40000", class = "lazytorch_error_value")
+  }
+  x$div_(0)$eval()
+  expect_error(distr_normal(x, 1), "-Inf", class = "lazytorch_error_value")
+})
+
+test_that("the normal density is R's for any layout and broadcasting", {
+  withr::local_seed(1)
+  value <- matrix(stats::rnorm(35), 5)
+  shapes <- list(integer(), c(1, 1, 1), 7, c(5, 1), c(5, 7), c(2, 5, 7))
+  for (dtype in c("float32", "float64")) {
+    for (x in list(tensor(value, dtype), lt_transpose(tensor(t(value), dtype), 0, 1))) {
+      for (loc in lapply(shapes, lt_randn, dtype)) {
+        for (scale in lapply(shapes, function(shape) exp(lt_randn(shape, dtype)))) {
+          whole <- lapply(list(x, loc, scale), function(y) as.array(y + 0 * (x + loc + scale)))
+          wanted <- stats::dnorm(whole[[1]], whole[[2]], whole[[3]], log = TRUE)
+          found <- as.array(distr_normal(loc, scale)$log_prob(x))
+          expect_equal(found, wanted, tolerance = if (dtype == "float32") 1e-6 else 1e-14)
+        }
+      }
+    }
+  }
+})

@@ -75,7 +75,7 @@ test_that("rank 0 alone prints and writes", {
   files <- function(rank) dir(file.path(unbroken, rank), recursive = TRUE, all.files = TRUE)
   expect_setequal(files(0), c(
     "checkpoints/fit-1.safetensors", "models/model.safetensors", "history.csv", "Rplots.pdf",
-    "learner.safetensors", "mask.png", values[[1]]$written
+    "learner.safetensors", "mask.png", file.path("maps", basename(values[[1]]$written))
   ))
   expect_length(files(1), 0L)
   for (part in c("fit", "written", "random")) {
@@ -100,6 +100,7 @@ test_that("a killed rank ends the job, which resumes on any number of ranks", {
 test_that("trouble on one rank ends the job with its cause", {
   expect_job_ends(script_on(2, "error"), "error on rank 1 of 2", "The disk is on fire")
   expect_job_ends(script_on(2, "late error"), "error on rank 1 of 2", "do not broadcast")
+  expect_job_ends(script_on(2, "invalid"), "`scale` must be positive", "-100 at [4, 1, 1, 1]")
   expect_job_ends(script_on(2, "leaving"), "Rank 1 has ended its script")
   expect_job_ends(script_on(2, "freeze"), "has not answered for 1 seconds")
 })

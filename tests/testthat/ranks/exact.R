@@ -41,6 +41,13 @@ own_loss <- function(input, target) {
   pixels[pixels > 1]$mean() + centred$abs()$amax() / 10 + lt_cumsum(by_image, 0)$mean()$sqrt()
 }
 
+# Its checks are on a share that is known, and on shares that are pending.
+likelihood <- function(input, target) {
+  pixels <- distr_categorical(logits = input$permute(0, 2, 3, 1))
+  draws <- distr_gamma(2, exp(input$mean(1)))$rsample()
+  -mean(pixels$log_prob(lazy(target))) - mean(distr_normal(input$amax(1), 2)$log_prob(draws))
+}
+
 mixup <- Callback(before_batch = function(self, run) {
   share <- stats::runif(1, 0.7, 1)
   run$batch$x <- share * run$batch$x + (1 - share) * lt_flip(run$batch$x, 0)
@@ -120,8 +127,8 @@ cases <- alist(
   entropy = with_loss(CrossEntropyLossFlat(weight = c(Road = 3)), 2, cbs = GradientClip(0.1)),
   dice = with_loss(DiceLoss(), tfms = aug_transforms(batch = TRUE)),
   focal = with_loss(FocalLossFlat()), own = with_loss(own_loss, cbs = mixup),
-  retried = retried(), budgets = in_own_budgets(), unet = unet(), classifier = classifier(),
-  reader = reader(), search = search()
+  likelihood = with_loss(likelihood), retried = retried(), budgets = in_own_budgets(),
+  unet = unet(), classifier = classifier(), reader = reader(), search = search()
 )
 if (!is.null(gpu)) {
   native_set_gpu_source(getNativeSymbolInfo("simulated_gpu", dyn.load(gpu))$address)

@@ -20,6 +20,10 @@ trouble <- Callback(before_batch = function(self, run) {
   if (run$step < 4L) {
     return()
   }
+  if (mishap == "invalid") {
+    limits <- tensor(array(c(2, 2, 2, -100), c(4, 1, 1, 1)))
+    distr_normal(0, (lazy(run$batch$x) * 0 + limits)$eval())
+  }
   if (meets("death")) tools::pskill(Sys.getpid(), tools::SIGKILL)
   if (meets("error")) stop("The disk is on fire.")
   if (meets("freeze")) Sys.sleep(600)
