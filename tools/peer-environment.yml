@@ -13,3 +13,7 @@ dependencies:
   - scikit-learn=1.9
   - timm=1.0
   - torchvision=0.28
+  # PyTorch's compiled int8 is not on conda-forge.
+  - pip
+  - pip:
+      - torchao==0.18.*
