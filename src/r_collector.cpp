@@ -21,13 +21,25 @@ class Watermark {
   bool passed() {
     const std::size_t current = in_use();
     low_ = std::min(low_, current);
-    return current > low_ + std::max(slack_, low_ / 4);
+    return current > low_ + std::max({slack_, low_ / 4, swing_});
   }
   void reset() { low_ = in_use(); }
 
+  // After a collection that began with `before` in use. A rise that was mostly not garbage, such as
+  // a step's gradients, will come again, and is then no reason for another.
+  void reset_after(std::size_t before) {
+    const std::size_t rise = before - std::min(low_, before);
+    const bool was_needed = in_use() + rise / 2 < before;
+    swing_ = was_needed ? 0 : std::min(rise + slack_, kMostSlacks * slack_);
+    reset();
+  }
+
  private:
+  static constexpr std::size_t kMostSlacks = 4;
+
   std::size_t slack_;
   std::size_t low_ = 0;
+  std::size_t swing_ = 0;
 };
 
 // A collection of young objects takes about a millisecond, and a full one tens of them.
@@ -67,11 +79,12 @@ void collect_and_settle_if_due() {
   const bool many_nodes = next_serial() > settled_at + kNodesBetweenSettling;
   if (!many_nodes && !settle_mark.passed()) return;
 
+  const std::size_t before = in_use();
   run_collector(true);  // so that nothing is computed for a handle that is garbage
   // Younger values are likely part of a step that is about to be evaluated anyway.
   settle(Handle::all_nodes(), settled_at);
   settled_at = next_serial();
-  settle_mark.reset();
+  settle_mark.reset_after(before);
 }
 
 }  // namespace lt::glue

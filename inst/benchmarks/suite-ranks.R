@@ -51,12 +51,13 @@ report_efficiency <- function(results) {
   results
 }
 
-bench_ranks <- function(repeats = 7) {
+bench_ranks <- function(repeats = 5, rounds = 5) {
   if (!nzchar(Sys.which("mpirun"))) {
     message("Skipped: there is no mpirun.")
     return(list())
   }
   scenes <- street_scenes(n = 16, size = c(200, 266))
-  ours <- lapply(1:2, our_ranks, scenes = scenes, repeats = repeats)
-  report_efficiency(agreed(c(ours, peer_ranks(scenes, repeats)), 1e-5))
+  # In turn, since the machine's speed drifts by more than the difference.
+  ours <- lapply(rep(1:2, rounds), our_ranks, scenes = scenes, repeats = repeats)
+  report_efficiency(agreed(c(ours, peer_ranks(scenes, repeats, rep(1:2, 2))), 1e-5))
 }

@@ -1,7 +1,6 @@
 """PyTorch's own int8. See suite-int8.R."""
 
 import copy
-import importlib.util
 import warnings
 from functools import partial
 
@@ -93,9 +92,8 @@ def predict(job: Job) -> Results:
         for engine in ("x86", "onednn"):
             work = partial(by_fx(model, images, engine), images)
             yield job.timed(case, f"int8, {engine}", work, fingerprint)
-        if importlib.util.find_spec("torchao"):
-            work = partial(by_export(model, images), images)
-            yield from if_it_compiles(partial(job.timed, case, "int8, compiled", work, fingerprint))
+        work = partial(by_export(model, images), images)
+        yield from if_it_compiles(partial(job.timed, case, "int8, compiled", work, fingerprint))
 
 
 def leaky_relu(job: Job) -> Results:

@@ -21,7 +21,7 @@ def one_rank(rank: int, size: int, job: Job) -> None:
     os.sched_setaffinity(0, [sorted(os.sched_getaffinity(0))[rank]])
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     torch.set_num_threads(1)
-    store = f"file://{job.folder}/store-{size}-{job.tuned}"
+    store = f"file://{job.folder}/store"
     distributed.init_process_group("gloo", store, rank=rank, world_size=size)
 
     form, layout = job.layouts().popitem()
@@ -51,5 +51,6 @@ def one_rank(rank: int, size: int, job: Job) -> None:
 
 def ranks(job: Job) -> Results:
     for size in job.settings["sizes"]:
+        (job.folder / "store").unlink(missing_ok=True)
         multiprocessing.start_processes(one_rank, (size, job), size, start_method="fork")
         yield json.loads((job.folder / "rank.json").read_text())
