@@ -25,12 +25,11 @@ class Watermark {
   }
   void reset() { low_ = in_use(); }
 
-  // After a collection that began with `before` in use. A rise that was mostly not garbage, such as
-  // a step's gradients, will come again, and is then no reason for another.
-  void reset_after(std::size_t before) {
-    const std::size_t rise = before - std::min(low_, before);
-    const bool was_needed = in_use() + rise / 2 < before;
-    swing_ = was_needed ? 0 : std::min(rise + slack_, kMostSlacks * slack_);
+  // After a collection. What it left of the rise was in use, such as a step's gradients, and is no
+  // reason for another when it comes again.
+  void reset_allowing_for_rise() {
+    const std::size_t rise = in_use() - std::min(low_, in_use());
+    swing_ = std::min(rise + slack_ / 8, kMostSlacks * slack_);
     reset();
   }
 
@@ -79,12 +78,11 @@ void collect_and_settle_if_due() {
   const bool many_nodes = next_serial() > settled_at + kNodesBetweenSettling;
   if (!many_nodes && !settle_mark.passed()) return;
 
-  const std::size_t before = in_use();
   run_collector(true);  // so that nothing is computed for a handle that is garbage
   // Younger values are likely part of a step that is about to be evaluated anyway.
   settle(Handle::all_nodes(), settled_at);
   settled_at = next_serial();
-  settle_mark.reset_after(before);
+  settle_mark.reset_allowing_for_rise();
 }
 
 }  // namespace lt::glue
