@@ -44,14 +44,10 @@ value_test <- function(x, must, range = NULL, ok = NULL, found = "it is", unit =
 interval_constraint <- function(description, lower, upper, closed, whole = FALSE) {
   varies <- !c(is.numeric(lower), is.numeric(upper))
   bounds <- c(if (varies[[1]]) -Inf else lower, if (varies[[2]]) Inf else upper)
-  range <- c(bounds, closed & !varies, whole)
   must <- paste("be", description)
   tests <- function(x, precision, ends = FALSE) {
-    if (ends) {
-      range[3:4] <- 1
-      closed <- c(TRUE, TRUE)
-    }
-    fixed <- value_test(x, must, range)
+    if (ends) closed <- c(TRUE, TRUE)
+    fixed <- value_test(x, must, c(bounds, ends | (closed & !varies), whole))
     if (!any(varies)) {
       return(list(fixed))
     }

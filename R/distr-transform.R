@@ -51,8 +51,8 @@ NULL
 # `forward`, `inverse` and `log_det` take floating point tensors, and `sign` a type. `settings` are
 # what sets it apart from others of its name: numbers, tensors, distributions and transforms.
 distr_transform <- function(name, forward, inverse, log_det = NULL, domain = constraint_real(),
-                          codomain = domain, sign = NULL, settings = list(),
-                          forward_shape = identity, inverse_shape = forward_shape) {
+                            codomain = domain, sign = NULL, settings = list(),
+                            forward_shape = identity, inverse_shape = forward_shape) {
   log_det <- log_det %||% function(x, y) {
     stop_value("{.fn transform_{name}} is not one to one, so it has no Jacobian's determinant.")
   }

@@ -79,7 +79,8 @@ int8_summary <- function(model) {
   weights <- environment(model)$fields[int8_parts(model)$weights]
   count <- format(sum(vapply(weights, length, 0)), big.mark = ",", scientific = FALSE)
   floats <- nrow(int8_parts(model)$floats)
-  cli::format_inline("{count} weights in int8, {cli::no(floats)} operation{?s} in float")
+  in_float <- paste(if (floats == 0L) "no" else floats, ngettext(floats, "operation", "operations"))
+  paste(count, "weights in int8,", in_float, "in float")
 }
 
 # The field `quantization` of a learner's file, or NULL. See ?"learner-file".

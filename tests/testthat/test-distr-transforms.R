@@ -26,8 +26,11 @@ test_that("transformed distributions are the families that they should be", {
   same <- list(
     list(distr_transformed(distr_normal(1, 2), transform_exp()), distr_log_normal(1, 2)),
     list(distr_transformed(distr_gamma(3, 2), transform_power(-1)), distr_inverse_gamma(3, 2)),
-    list(distr_transformed(distr_exponential(1), transform_exp()$inv) |>
-      distr_transformed(transform_affine(1, -2)), distr_gumbel(1, 2)),
+    list(
+      distr_transformed(distr_exponential(1), transform_exp()$inv) |>
+        distr_transformed(transform_affine(1, -2)),
+      distr_gumbel(1, 2)
+    ),
     list(
       distr_transformed(distr_uniform(0, 1), transform_cumulative_distribution(distr_chi2(3))$inv),
       distr_chi2(3)

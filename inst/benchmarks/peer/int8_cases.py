@@ -3,6 +3,7 @@
 import copy
 import warnings
 from functools import partial
+from itertools import pairwise
 
 import torch
 from fastai.vision import all as fastai
@@ -33,7 +34,7 @@ class WithoutHooks(nn.Module):
         sizes = [tuple(x.shape[2:]) for x in [images, *self.features(images[:1])]][::-1]
         self.sizes = [
             None if fine == (2 * coarse[0], 2 * coarse[1]) else fine
-            for coarse, fine in zip(sizes, sizes[1:], strict=False)
+            for coarse, fine in pairwise(sizes)
         ]
 
     def features(self, x: torch.Tensor) -> list[torch.Tensor]:
