@@ -4,7 +4,8 @@ predict_on_daemons <- function(job, newdata) {
   job$pool <- new_pool(job)
   on.exit(close_pool(job$pool))
   dls <- job$learn$dls
-  sources <- if (!is_model_input(newdata)) prediction_sources(newdata, dls$channels)
+  # A file that is missing fails by itself, like any other bad one.
+  sources <- if (!is_model_input(newdata)) prediction_sources(newdata, dls$channels, path.expand)
   if (length(sources) == 0L || !all(vapply(sources, is.character, NA))) {
     return(predict_here(job, newdata))
   }
@@ -26,7 +27,7 @@ predict_on_daemons <- function(job, newdata) {
 file_items <- function(job, sources, files) {
   maker <- if (!is.null(files)) map_maker(job)
   lapply(seq_along(sources), function(i) {
-    source <- lapply(sources[i], normalizePath)
+    source <- lapply(sources[i], normalizePath, mustWork = FALSE)
     if (is.null(files)) {
       return(list(source = source))
     }

@@ -156,6 +156,9 @@ distribution_field <- function(d, name, call) {
   stop_value("A distribution cannot be changed. Make another, with the {.field {name}} you want.")
 }
 
+#' @export
+mean.lazytorch_distribution <- function(x, ...) x$mean
+
 #' @exportS3Method utils::.DollarNames
 .DollarNames.lazytorch_distribution <- function(x, pattern = "") {
   family <- family_of(x)

@@ -86,8 +86,8 @@ model_input <- function(x) {
   lazy(if (x$ndim == 3L) x$unsqueeze(0) else x)
 }
 
-# `newdata` as a list of paths, arrays and rasters. Paths name themselves.
-prediction_sources <- function(newdata, channels) {
+# `newdata` as a list of paths, arrays and rasters. Paths name themselves, and go through `as_file`.
+prediction_sources <- function(newdata, channels, as_file = function(x) check_file(x, "newdata")) {
   if (is.data.frame(newdata)) newdata <- item_paths(newdata)
   if (inherits(newdata, "DataLoader")) newdata <- attr(newdata, "feed")$plan$images
   if (rlang::is_string(newdata) && dir.exists(newdata)) {
@@ -101,7 +101,7 @@ prediction_sources <- function(newdata, channels) {
     if (is.null(source) || identical(source, NA_character_)) {
       stop_argument(x, "newdata", "image files, arrays of height x width x channels, or a tensor")
     }
-    if (is.character(source)) check_file(source, "newdata") else source
+    if (is.character(source)) as_file(source) else source
   })
   nameless <- vapply(sources, is.character, NA) & !nzchar(rlang::names2(sources))
   if (any(nameless)) {

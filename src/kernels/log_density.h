@@ -32,7 +32,10 @@ template <typename T>
 T log_gamma(T a) {
   if (a < 0) return kNaN;
   T product = 1;
-  for (; a < kLargeShape; a = a + 1) product = product * a;
+  while (a < kLargeShape) {
+    product = product * a;
+    a = a + 1;
+  }
   return (a - 0.5) * log(a) - a + kLogRootTwoPi + stirling_error(a) - log(product);
 }
 

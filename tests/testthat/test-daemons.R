@@ -98,6 +98,8 @@ test_that("classifiers and readers give their usual answers, with NA for a bad f
   writeLines("not an image", files[[2]])
   expect_warning(found <- predict(classifier, files), "2.png", class = "lazytorch_warning_file")
   expect_identical(unname(is.na(found)), 1:5 == 2L)
+  expect_warning(found <- predict(classifier, c("gone.png", files[[1]])), "gone.png.*not exist")
+  expect_identical(unname(is.na(found)), c(TRUE, FALSE))
   expect_error(predict(classifier, files[c(2, 2)]), "2.png", class = "lazytorch_error_file")
 })
 

@@ -279,3 +279,5 @@ test_that("a user's family has all the machinery", {
   lazy_draws <- distr_family("x", list(a = real), real, function(a) a, sample = function(a) a)
   expect_error(lazy_draws(1)$sample(3), class = "lazytorch_error_shape")
 })
+
+test_that("mean() is the distribution's", expect_equal(mean(distr_gamma(6, 2))$item(), 3))

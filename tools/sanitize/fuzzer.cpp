@@ -120,7 +120,7 @@ void check_page(const Source& source, const Pages& pages) {
   check_masks(whole);
   check_writers(whole, source);
   for (const int channels : {0, 1, 3}) {
-    succeeds([&] { as_image(read(0, {}), {channels, pages, {}}, "image"); });
+    succeeds([&] { as_image(read(0, {}), {channels, pages, {}, {}}, "image"); });
   }
   std::vector<float> scaled(layout.size.pixels() * channels_of(layout));
   copy_scaled(as_image(read(0, {}), {}, "image"), scaled.data());

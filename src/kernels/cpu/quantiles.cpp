@@ -37,11 +37,13 @@ double root_of(const Function& function, double t) {
   return t;
 }
 
+bool is_probability(double p) { return p >= 0 && p <= 1; }
+
 // The point with the area `p` on one side. area(t) is a TailArea, moving(t) the same with the
 // slopes of the shapes, and front(t) the log density.
 Dual quantile(const auto& area, const auto& moving, const auto& front, double mode, Dual p,
               bool upper) {
-  if (!(p.value >= 0 && p.value <= 1)) return {kNaN, kNaN};
+  if (!is_probability(p.value)) return {kNaN, kNaN};
   if (p.value > 0.5) {
     p = 1 - p;
     upper = !upper;
@@ -61,7 +63,7 @@ Dual quantile(const auto& area, const auto& moving, const auto& front, double mo
 
 template <typename Cdf>
 double least_count(const Cdf& cdf, double mean, double most, double p) {
-  if (!(p >= 0 && p <= 1 && mean >= 0)) return kNaN;
+  if (!is_probability(p) || std::isnan(mean) || mean < 0) return kNaN;
   double low = -1;
   double high = std::min(std::ceil(mean), most);
   while (high < most && cdf(high) < p) {
@@ -70,7 +72,7 @@ double least_count(const Cdf& cdf, double mean, double most, double p) {
   }
   for (;;) {
     const double middle = std::floor(low + (high - low) / 2);
-    if (!(low < middle && middle < high)) return high;
+    if (std::isnan(middle) || middle <= low || middle >= high) return high;
     (cdf(middle) < p ? low : high) = middle;
   }
 }
