@@ -35,11 +35,12 @@ test_sanitized() {
 
 sanitize() {
   local kinds=(address thread) kind
+  local core='^(data|distr|layer|learner|memory-(exact|property)|metric|predict|quantize|tensor)'
   case ${1:-} in address | thread) kinds=("$1") && shift ;; esac
   build
   for kind in "${kinds[@]}"; do
     echo "== $kind"
-    (test_sanitized "$kind" "${1:-^(data|layer|learner|memory-(exact|property)|metric|tensor)}")
+    (test_sanitized "$kind" "${1:-$core}")
   done
 }
 
