@@ -9,6 +9,9 @@ NULL
   # something else are just as dead, and waiting for them would never end.
   if (is_forked_child()) native_set_thread_count(1L)
   setHook(packageEvent("torch", "onLoad"), warn_if_torch_differs)
+  # R's tools take the first library of a namespace for the one that has its routines.
+  libraries <- getNamespaceInfo(pkgname, "DLLs")
+  setNamespaceInfo(pkgname, "DLLs", libraries[order(names(libraries) != pkgname)])
 }
 
 .onUnload <- function(libpath) {
