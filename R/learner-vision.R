@@ -72,7 +72,7 @@ encoder_learner <- function(dls, arch, kind, pretrained, n_in, n_out, device, ..
   dls <- to_device(dls, device %||% dls$device)
   list(...)
   if (is.null(n_out) && length(dls$vocab) == 0L) {
-    stop_value("{.arg dls} has no codes, so give {.arg n_out}.")
+    stop_value("{.arg dls} has no codes. Make it with `codes =`, or give {.arg n_out}.")
   }
   n_in <- check_whole(n_in %||% dls$channels, 1, arg = "n_in")
   encoder <- adapt_encoder(chosen_encoder(arch, pretrained), n_in)
