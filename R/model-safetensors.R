@@ -136,7 +136,8 @@ write_safetensors <- function(tensors, path, metadata = NULL) {
   if (!rlang::is_dictionaryish(tensors) || "__metadata__" %in% names(tensors)) {
     stop_value("Each tensor needs a name of its own.")
   }
-  if (!rlang::is_dictionaryish(metadata) || !all(vapply(metadata, rlang::is_string, NA))) {
+  entries <- as.list(metadata)
+  if (!rlang::is_dictionaryish(entries) || !all(vapply(entries, rlang::is_string, NA))) {
     stop_argument(metadata, "metadata", "strings with names of their own")
   }
   types <- match(vapply(tensors, native_dtype, ""), dtypes)

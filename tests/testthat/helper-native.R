@@ -17,6 +17,7 @@ build_native <- function(name, core = NULL, files = character()) {
       if (!is.null(core)) paste0("-I", shQuote(normalizePath(core)))
     ),
     paste("PKG_LIBS =", shQuote(paste0("-L", lib)), "-ltorch_cpu -lc10"),
+    paste("PKG_LIBS +=", shQuote(paste0("-Wl,-rpath,", lib))),
     "%.o: override CXXFLAGS = -O0",
     "grid.o memory.o: override CXXFLAGS = -O1",
     if (nzchar(Sys.which("ccache"))) "%.o: override CXX = ccache $(CXX20) $(CXX20STD)"

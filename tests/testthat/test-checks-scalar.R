@@ -35,8 +35,8 @@ scalar_function <- function(name) {
 
 test_that("wherever a number is taken, so is a tensor of one element, and no more", {
   world <- local_scalar_world()
-  local_mocked_bindings(check_mpi = function() NULL)
   uses <- scalar_uses()
+  if (!nzchar(mpi_library())) uses$distribute <- NULL
   for (i in seq_along(uses)) {
     f <- scalar_function(names(uses)[[i]])
     call <- match.call(f, innermost(uses[[i]]))

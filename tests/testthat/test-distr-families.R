@@ -280,4 +280,6 @@ test_that("a user's family has all the machinery", {
   expect_error(lazy_draws(1)$sample(3), class = "lazytorch_error_shape")
 })
 
-test_that("mean() is the distribution's", expect_equal(mean(distr_gamma(6, 2))$item(), 3))
+test_that("mean() is the distribution's", {
+  expect_equal(mean(distr_gamma(6, 2))$item(), 3)
+})

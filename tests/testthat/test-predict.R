@@ -111,6 +111,7 @@ test_that("pixels with no data are NA, in memory and in files", {
 })
 
 test_that("a SpatRaster gives one on the same grid", {
+  skip_if_not_installed("terra")
   withr::local_seed(8)
   image <- array(round(rnorm(50 * 70 * 5, 2000, 500)), c(50, 70, 5))
   learn <- filter_learner(image, batch_tfms = Normalize())

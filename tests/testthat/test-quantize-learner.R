@@ -37,7 +37,7 @@ test_that("what has no integer kernel stays float, is listed, and gives the same
   parts <- int8_parts(model)
   expect_identical(parts$weights, c("first.weight", "own", "last.weight"))
   listed <- paste(parts$floats$operation, parts$floats$layer)
-  expect_in(c("conv grouped", "conv up", "gelu up"), listed)
+  expect_identical(setdiff(c("conv grouped", "conv up", "gelu up"), listed), character())
   expect_false("matrix_product last" %in% listed)
   expect_in(c("int8_conv", "int8_linear"), kernels_run(model(x)$scores))
   for (name in c("scores", "mean")) expect_close(model(x)[[name]], float(x)[[name]], 0.04)

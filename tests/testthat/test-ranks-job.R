@@ -1,9 +1,9 @@
 test_that("without MPI distribute() says what to install, and MPI loads only under a launcher", {
   dls <- folder_dls(local_scenes(5))
-  with_mocked_bindings(
-    expect_error(distribute(small_learner(dls)), "libopenmpi-dev", class = "lazytorch_error_ranks"),
-    mpi_library = function() ""
-  )
+  local({
+    if (nzchar(mpi_library())) local_mocked_bindings(mpi_library = function() "")
+    expect_error(distribute(small_learner(dls)), "libopenmpi-dev", class = "lazytorch_error_ranks")
+  })
   expect_error(distribute(small_learner(dls), timeout = 0), class = "lazytorch_error_value")
   expect_identical(on_rank_zero(1 + 1), 2)
   skip_if(!nzchar(mpi_library()), "there is no MPI")
