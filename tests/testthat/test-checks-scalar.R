@@ -34,6 +34,7 @@ scalar_function <- function(name) {
 }
 
 test_that("wherever a number is taken, so is a tensor of one element, and no more", {
+  skip_if_not_installed("ggplot2")
   world <- local_scalar_world()
   uses <- scalar_uses()
   if (!nzchar(mpi_library())) uses$distribute <- NULL

@@ -39,7 +39,7 @@ test_that("what has no integer kernel stays float, is listed, and gives the same
   listed <- paste(parts$floats$operation, parts$floats$layer)
   expect_identical(setdiff(c("conv grouped", "conv up", "gelu up"), listed), character())
   expect_false("matrix_product last" %in% listed)
-  expect_in(c("int8_conv", "int8_linear"), kernels_run(model(x)$scores))
+  expect_length(intersect(c("int8_conv", "int8_linear"), kernels_run(model(x)$scores)), 2L)
   for (name in c("scores", "mean")) expect_close(model(x)[[name]], float(x)[[name]], 0.04)
 })
 
