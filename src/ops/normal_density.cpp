@@ -5,13 +5,15 @@
 #include <algorithm>
 
 #include "kernels/cpu/simd.h"
+#include "kernels/log_density.h"
 #include "ops/rules.h"
 #include "ops/run.h"
 
 namespace lt {
 namespace {
 
-constexpr double kLogRootTwoPi = 0.91893853320467274;
+using special::kLogRootTwoPi;
+
 constexpr std::int64_t kGrain = 1 << 14;
 
 Spec density_shape(Call& c) {
