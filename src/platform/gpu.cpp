@@ -1,5 +1,6 @@
 #include "platform/gpu.h"
 
+#include <ATen/Context.h>
 #include <c10/util/Exception.h>
 #include <unistd.h>
 
@@ -39,6 +40,9 @@ std::string gpu_absence() {
     try {
       keep_own_gpu();
       s.found = s.open();
+      // Or cuDNN would read only 10 bits of a float32's fraction, and a result would depend on the
+      // device and on how the work was split.
+      at::globalContext().setAllowTF32CuDNN(false);
     } catch (const NoGpu& error) {
       s.absence = error.what();
     } catch (const c10::Error& error) {

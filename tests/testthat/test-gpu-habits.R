@@ -51,6 +51,14 @@ test_that("cuDNN's want of an engine leads to a smaller plan, and at last to a p
   })
 })
 
+test_that("a convolution in float32 keeps all of its digits", {
+  local_gpu()
+  values <- random_array(2, 32, 16, 16)
+  weight <- random_array(32, 32, 3, 3)
+  f <- function(x) lt_conv2d(x, tensor(weight, x$dtype, device = x$device))
+  expect_close(differentiated(f, values, "cuda", "float32"), differentiated(f, values, "cpu"), 1e-5)
+})
+
 test_that("upsampling goes past the count of elements that LibTorch's kernels can take", {
   local_simulated_gpu()
   values <- random_array(3, 5, 4, 6)

@@ -1,7 +1,5 @@
 // The operations of the built-in models in float32, with their gradients, against float64 on the
 // CPU. The sizes leave a remainder in every vector and tile, and reach each of our own kernels.
-#include <ATen/Context.h>
-
 #include <map>
 
 #include "check.h"
@@ -158,8 +156,6 @@ void check_exact_results(Device device) {
 }  // namespace
 
 void check_operations(Device device) {
-  // Or cuDNN would round float32 to 10 bits.
-  at::globalContext().setAllowTF32CuDNN(false);
   for (const Operation& operation : operations()) compare(operation, DType::float32, device, 3e-5);
   check_exact_results(device);
   if (device == Device::cpu) {

@@ -1,4 +1,5 @@
 // The simulated GPU as one of LibTorch's devices, whose operations run on copies on the CPU.
+#include <ATen/Context.h>
 #include <ATen/EmptyTensor.h>
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 #include <ATen/native/CPUFallback.h>
@@ -12,6 +13,7 @@
 
 #include <deque>
 #include <set>
+#include <span>
 
 #include "simulator.h"
 
@@ -177,6 +179,16 @@ void expect_cuda_kernel(const std::string& name, c10::ArrayRef<c10::IValue> argu
   }
 }
 
+// Unless told not to, cuDNN reads only 10 bits of the fraction of a float32.
+void round_as_cudnn(const std::string& name, torch::jit::Stack& stack, std::size_t arguments) {
+  if (!name.starts_with("aten::convolution") || !at::globalContext().allowTF32CuDNN()) return;
+  for (c10::IValue& argument : std::span(stack).last(arguments).first(2)) {
+    if (argument.toTensor().scalar_type() != at::kFloat) return;
+    argument = argument.toTensor().clone();
+    on_host(argument.toTensor()).view(at::kInt).bitwise_and_(-(1 << 13));
+  }
+}
+
 void operate(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   // On CUDA, these tell the host a value or a length.
   static const std::set<std::string> kWaiting = {"aten::_local_scalar_dense", "aten::equal",
@@ -189,6 +201,7 @@ void operate(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   ++operations_running;
   const std::shared_ptr<void> leave(nullptr, [](void*) { --operations_running; });
   const OnDevice access;
+  round_as_cudnn(op.schema().name(), *stack, arguments.size());
   at::native::cpu_fallback(op, stack, true);
 }
 
