@@ -1,5 +1,6 @@
-# Usage: Rscript tools/lint.R FILE...
+# Usage: Rscript tools/lint.R CACHE FILE...
 # Runs lintr from the top of the checkout. lintr looks names up in the installed package.
+# The folder CACHE remembers which files have passed.
 
 library(lazytorch)
 library(testthat)
@@ -23,10 +24,24 @@ lint_file <- function(file) {
   lintr::lint(file)
 }
 
-files <- commandArgs(trailingOnly = TRUE)
+# Beside a file's own text, its lints rest on the settings and on the names that it may use, with
+# their arguments.
+signatures <- lapply(list(asNamespace("lazytorch"), helpers, harness), function(env) {
+  lapply(as.list(env, sorted = TRUE), function(x) if (is.function(x)) deparse(formals(x)))
+})
+context <- list(R.home(), lapply(c(".lintr", "NAMESPACE", "tools/lint.R"), readLines), signatures)
+arguments <- commandArgs(trailingOnly = TRUE)
+cache <- file.path(arguments[[1]], rlang::hash(context))
+dir.create(cache, recursive = TRUE, showWarnings = FALSE)
+stamp_of <- function(file) file.path(cache, rlang::hash(list(file, rlang::hash_file(file))))
+
+files <- Filter(function(file) !file.exists(stamp_of(file)), arguments[-1])
+cat(length(files), "of", length(arguments) - 1, "files to check\n")
+stamps <- vapply(files, stamp_of, "")
 found <- parallel::mclapply(files, lint_file, mc.cores = 2)
 for (i in seq_along(files)) {
   if (!is.list(found[[i]])) stop("lintr failed on ", files[i], ": ", found[[i]])
+  if (length(found[[i]]) == 0) file.create(stamps[[i]])
   for (lint in found[[i]]) {
     cat(sprintf(
       "%s:%d:%d: [%s] %s\n",

@@ -22,7 +22,7 @@ lint_generated() {
   stale=$(regenerate --dry-run) || return
   [[ -z $stale ]] || die "Run tools/run document. These are out of date:" $'\n'"$stale"
 }
-lint_lintr() { build && on_files '*.R' '*.Rmd' -- Rscript tools/lint.R; }
+lint_lintr() { build && on_files '*.R' '*.Rmd' -- Rscript tools/lint.R "$cache/lintr"; }
 # R would silently keep the later of two.
 lint_names() { ! grep -ho '^[^ #]* <- ' R/*.R | sort | uniq -d | sed 's/<- /is defined twice/' | grep .; }
 lint_clang-format() { on_files '*.cpp' '*.cu' '*.h' -- clang-format --dry-run --Werror; }
